@@ -1,0 +1,172 @@
+package frame
+
+import (
+	"bytes"
+	"iter"
+	"strconv"
+	"strings"
+	"unicode/utf16"
+	"unicode/utf8"
+
+	"github.com/mcpguard/mcp-guard/internal/rawjson"
+)
+
+// A Repair is a set of the changes that a [Scanner] makes to frames.
+type Repair uint8
+
+// The repairs. Nothing else in a frame is rewritten.
+const (
+	ByteOrderMark Repair = 1 << iota // dropped
+	Blanks                           // CRLF and blanks around the frame, dropped
+	Headers                          // Content-Length and Content-Type, dropped
+	Pretty                           // a frame on several lines, joined
+	InvalidUTF8                      // replaced by U+FFFD
+	LoneSurrogate                    // replaced by U+FFFD
+	NonFinite                        // NaN and Infinity, replaced by null
+	NullOutcome                      // a null error beside a result, or the reverse, dropped
+)
+
+var repairNames = map[Repair]string{
+	ByteOrderMark: "removed a byte order mark",
+	Blanks:        "removed a carriage return or blanks around a frame",
+	Headers:       "removed a Content-Length header",
+	Pretty:        "joined a pretty-printed frame into one line",
+	InvalidUTF8:   "replaced invalid UTF-8 with U+FFFD",
+	LoneSurrogate: "replaced a lone surrogate escape with U+FFFD",
+	NonFinite:     "replaced NaN or Infinity with null",
+	NullOutcome:   "removed a null result or error that stood beside the other",
+}
+
+// All iterates over the single repairs in r.
+func (r Repair) All() iter.Seq[Repair] {
+	return func(yield func(Repair) bool) {
+		for ; r != 0 && yield(r&-r); r &= r - 1 {
+		}
+	}
+}
+
+// String says what was done.
+func (r Repair) String() string {
+	var names []string
+	for one := range r.All() {
+		names = append(names, repairNames[one])
+	}
+	return strings.Join(names, "; ")
+}
+
+// repair mends the inside of a frame. It copies the frame only if it changes.
+func repair(frame []byte) ([]byte, Repair) {
+	var made Repair
+	apply := func(r Repair, mend func([]byte) []byte) {
+		if mended := mend(frame); mended != nil {
+			frame, made = mended, made|r
+		}
+	}
+	apply(Pretty, joinLines)
+	apply(InvalidUTF8, replaceInvalidUTF8)
+	apply(LoneSurrogate, replaceLoneSurrogates)
+	apply(NonFinite, replaceNonFinite)
+	apply(NullOutcome, dropNullOutcomes)
+	return frame, made
+}
+
+// Each of the functions below returns nil when it has nothing to mend.
+
+func joinLines(frame []byte) []byte {
+	if bytes.IndexByte(frame, '\n') < 0 && bytes.IndexByte(frame, '\r') < 0 {
+		return nil
+	}
+	return rawjson.Compact(frame)
+}
+
+func replaceInvalidUTF8(frame []byte) []byte {
+	if utf8.Valid(frame) {
+		return nil
+	}
+	// Unlike ToValidUTF8, Map marks every byte, so the reader sees how much is missing.
+	return bytes.Map(func(r rune) rune { return r }, frame)
+}
+
+func replaceLoneSurrogates(frame []byte) (mended []byte) {
+	const width = len(`\u0000`)
+	for at := 0; ; {
+		next := bytes.IndexByte(frame[at:], '\\')
+		if next < 0 {
+			return mended
+		}
+		at += next
+		switch r := escapedRune(frame[at:]); {
+		case !utf16.IsSurrogate(r):
+			at += 2
+		case utf16.DecodeRune(r, escapedRune(frame[at+width:])) != utf8.RuneError:
+			at += 2 * width
+		default:
+			if mended == nil {
+				mended = bytes.Clone(frame)
+			}
+			at += copy(mended[at:], `\ufffd`)
+		}
+	}
+}
+
+func escapedRune(b []byte) rune {
+	if !bytes.HasPrefix(b, []byte(`\u`)) {
+		return 0
+	}
+	code, _ := strconv.ParseUint(string(b[2:6]), 16, 16) // the parser saw four digits
+	return rune(code)
+}
+
+func replaceNonFinite(frame []byte) (mended []byte) {
+	copied := 0
+	for at := 0; at < len(frame); at++ {
+		switch frame[at] {
+		case '"':
+			at = rawjson.StringEnd(frame, at) - 1
+		case 'N', 'I', '-':
+			for _, word := range nonFinite {
+				if bytes.HasPrefix(frame[at:], word) {
+					mended = append(append(mended, frame[copied:at]...), "null"...)
+					copied = at + len(word)
+					at = copied - 1
+					break
+				}
+			}
+		}
+	}
+	if mended == nil {
+		return nil
+	}
+	return append(mended, frame[copied:]...)
+}
+
+func dropNullOutcomes(frame []byte) []byte {
+	if !rawjson.IsArray(frame) {
+		return dropNullOutcome(frame)
+	}
+	var elements [][]byte
+	changed := false
+	for element := range rawjson.Elements(frame) {
+		if mended := dropNullOutcome(element); mended != nil {
+			element, changed = mended, true
+		}
+		elements = append(elements, element)
+	}
+	if !changed {
+		return nil
+	}
+	return rawjson.Array(elements)
+}
+
+func dropNullOutcome(message []byte) []byte {
+	result, failure := rawjson.Get(message, "result"), rawjson.Get(message, "error")
+	switch {
+	case result == nil || failure == nil:
+		return nil
+	case !rawjson.Present(failure):
+		return rawjson.Delete(message, "error")
+	case !rawjson.Present(result):
+		return rawjson.Delete(message, "result")
+	}
+	return nil
+}

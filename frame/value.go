@@ -1,0 +1,235 @@
+package frame
+
+import (
+	"slices"
+	"unicode/utf8"
+)
+
+// A span is a level that has closed.
+type span struct {
+	level
+	end int
+}
+
+// enterValue starts parsing at the bracket at start. What lies between s.pos
+// and start is dropped if the value is a frame.
+func (s *Scanner) enterValue(start int, repairs Repair) {
+	s.mode, s.lead, s.leadRepairs = inValue, s.pos, repairs
+	s.begin(start)
+}
+
+func (s *Scanner) scanValue() bool {
+	switch s.run(s.buf) {
+	case closed:
+		s.levelClosed()
+	case tooDeep:
+		s.forgetOuterLevels()
+	case failed:
+		s.abandon(nil)
+		s.resumeText(s.openerInString())
+	default:
+		if !s.atEOF {
+			return false
+		}
+		s.abandon(nil)
+		s.resumeText(len(s.buf))
+	}
+	return true
+}
+
+func (s *Scanner) levelClosed() {
+	closed := span{s.last, s.pos}
+	// A frame inside a complete value is that value's data.
+	inside := s.dropNestedFrom(closed.start)
+	outermost, found := len(s.stack) == 0, closed.isFrame()
+	if found && closed.end-closed.start > s.limit {
+		s.reportOversized(&closed.level, inside)
+		found = false
+	}
+	switch {
+	case found && outermost:
+		s.emitFrame(closed, s.lead, s.leadRepairs, s.glued)
+		s.mode = afterFrame
+	case found:
+		s.stack[len(s.stack)-1].marks |= holdsFrame
+		s.nested = append(s.nested, closed)
+		s.mode = afterNested
+	case outermost:
+		s.valueEnd = s.pos
+		s.resumeText(s.pos)
+	}
+}
+
+// scanAfterNested decides whether the frame that just closed inside an open
+// value is part of that value, or was written after noise that left it open.
+func (s *Scanner) scanAfterNested() bool {
+	frame := s.nested[len(s.nested)-1]
+	parent := &s.stack[len(s.stack)-1]
+	inBatch := !parent.has(isObject|spoiled) && s.pos-parent.start <= s.limit
+	if inBatch || !s.startsLine(frame.start) {
+		_, next, ok := s.peekPastBlanks()
+		if !ok {
+			return false
+		}
+		laterElement := inBatch && len(s.nested) > 1 && s.lineStart > parent.start
+		pretty := s.indented && s.lineStart > frame.start
+		if next == ',' || next == ']' || next == '}' || next == '\n' && (laterElement || pretty) {
+			s.mode = inValue
+			return true
+		}
+	}
+	s.nested = s.nested[:len(s.nested)-1]
+	s.abandon(&frame)
+	s.mode = afterFrame
+	return true
+}
+
+// abandon gives up the open value, and emits the frames found inside it, then last.
+func (s *Scanner) abandon(last *span) {
+	s.expireNested()
+	torn := slices.IndexFunc(s.stack, func(l level) bool {
+		return l.has(proven) && (l.has(hasVersion) || l.isResponse())
+	})
+	if torn >= 0 && s.stack[torn].has(hasVersion) {
+		s.dropNestedFrom(s.stack[torn].start) // the data of a torn frame
+	}
+	for _, frame := range s.nested {
+		s.emitNested(frame)
+	}
+	if torn >= 0 {
+		s.reportTorn(torn)
+	}
+	if last != nil {
+		s.emitNested(*last)
+	}
+	s.stack, s.nested = s.stack[:0], s.nested[:0]
+}
+
+func (s *Scanner) emitNested(frame span) {
+	s.glued = !s.startsLine(frame.start)
+	s.emitFrame(frame, frame.start, 0, s.glued)
+}
+
+// emitFrame emits a frame, and before it the noise up to lead.
+func (s *Scanner) emitFrame(frame span, lead int, repairs Repair, glued bool) {
+	s.emitNoise(lead)
+	s.mark = frame.end
+	data := s.buf[frame.start:frame.end:frame.end]
+	first := len(s.messages)
+	bothOutcomes := frame.has(hasResult) && frame.has(hasError)
+	switch plain := !s.unusual && !bothOutcomes && frame.has(isObject) && utf8.Valid(data); {
+	case plain && frame.isResponse():
+		// What the parser noted is enough, so a large result is not walked again.
+		failed := frame.has(hasError) && !frame.has(nullError)
+		s.messages = append(s.messages, Message{Role: Response, Failed: failed, Raw: data, ID: s.idOf(&frame.level)})
+	case plain:
+		s.messages = append(s.messages, describe(data))
+	default:
+		var made Repair
+		data, made = repair(data)
+		repairs |= made
+		s.messages = describeAll(s.messages, data)
+	}
+	if !glued {
+		s.torn = tornHead{}
+	}
+	s.events = append(s.events, Event{
+		Kind: Frame, Glued: glued, Repairs: repairs, Data: data, Messages: slices.Clip(s.messages[first:]),
+	})
+}
+
+func (s *Scanner) resumeText(at int) {
+	s.pos, s.mode, s.glued = at, inText, true
+	if s.startsLine(at) {
+		s.mode, s.glued = atLineStart, false
+	}
+}
+
+func (s *Scanner) startsLine(at int) bool { return at > 0 && s.buf[at-1] == '\n' }
+
+// dropNestedFrom forgets and returns the nested frames that begin after start.
+func (s *Scanner) dropNestedFrom(start int) []span {
+	keep := len(s.nested)
+	for keep > 0 && s.nested[keep-1].start > start {
+		keep--
+	}
+	dropped := s.nested[keep:]
+	s.nested = s.nested[:keep]
+	return dropped
+}
+
+// openerInString returns where to go on after a failure. If noise left a string
+// open, the parser took a frame's first bracket for text, and failed on the
+// frame's first key or line end.
+func (s *Scanner) openerInString() int {
+	end := s.pos
+	switch {
+	case s.state == inKey || s.state == inString:
+	case (s.state == wantColon || s.state == afterValue) && s.buf[end-1] == '"':
+		end--
+	default:
+		return s.pos
+	}
+	if start := s.trailingBrackets(end); start < end {
+		return start
+	}
+	return s.pos
+}
+
+// trailingBrackets returns the start of the "[", "{" or "[{" that stands, but
+// for blanks, straight before end. If there is none it returns end.
+func (s *Scanner) trailingBrackets(end int) int {
+	start, floor := end, max(0, end-lookahead)
+	for _, bracket := range []byte("{[") {
+		at := start
+		for at > floor && isBlank(s.buf[at-1]) {
+			at--
+		}
+		if at > floor && s.buf[at-1] == bracket {
+			start = at - 1
+		}
+	}
+	return start
+}
+
+// firstHeld returns the first byte that can still become part of a frame.
+func (s *Scanner) firstHeld() int {
+	if s.mode != inValue && s.mode != afterNested {
+		return s.pos
+	}
+	held := s.pos
+	if s.buf[held-1] == '"' {
+		held--
+	}
+	held = s.trailingBrackets(held)
+	s.expireNested()
+	for ; s.viable < len(s.stack); s.viable++ {
+		l := &s.stack[s.viable]
+		if l.viable(s.pos, s.limit) {
+			held = min(held, l.start)
+			break
+		}
+		if s.pos-l.start > s.limit && l.isResponse() {
+			s.report(Oversized, l, s.isGlued(s.viable) || !l.has(hasVersion))
+		}
+	}
+	if s.viable == 0 {
+		held = s.lead
+	}
+	if len(s.nested) > 0 {
+		held = min(held, s.nested[0].start)
+	}
+	return held
+}
+
+// forgetOuterLevels makes room on the stack. The inner half stays, as a frame
+// may have begun there.
+func (s *Scanner) forgetOuterLevels() {
+	if outer := &s.stack[0]; outer.isResponse() {
+		s.reportUnfinished(Oversized, 0)
+	}
+	s.stack = s.stack[:copy(s.stack, s.stack[maxDepth:])]
+	s.viable = max(0, s.viable-maxDepth)
+	s.lead, s.leadRepairs, s.glued = s.stack[0].start, 0, true
+	s.nested = s.dropNestedFrom(s.lead)
+}

@@ -1,0 +1,3 @@
+module github.com/mcpguard/mcp-guard
+
+go 1.26.0
