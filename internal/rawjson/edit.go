@@ -18,7 +18,7 @@ func Set(object, value []byte, path ...string) []byte {
 	if it, ok := find(object, path[0]); ok {
 		return slices.Concat(object[:it.value], Set(object[it.value:it.end], value, path[1:]...), object[it.end:])
 	}
-	return Append(object, slices.Concat(Quote(path[0]), []byte(":"), Set(nil, value, path[1:]...)))
+	return Append(object, Member(path[0], Set(nil, value, path[1:]...)))
 }
 
 // Append returns a copy of an array, or an object, with one more item at its end.
@@ -50,6 +50,14 @@ func Delete(object []byte, key string) []byte {
 // Array joins values into an array.
 func Array(values [][]byte) []byte {
 	return slices.Concat([]byte("["), bytes.Join(values, []byte(",")), []byte("]"))
+}
+
+// Member joins a key and a value.
+func Member(key string, value []byte) []byte { return slices.Concat(Quote(key), []byte(":"), value) }
+
+// Object joins members into an object.
+func Object(members [][]byte) []byte {
+	return slices.Concat([]byte("{"), bytes.Join(members, []byte(",")), []byte("}"))
 }
 
 // Compact returns a copy of v without white space between tokens.

@@ -1,0 +1,112 @@
+package noise
+
+import (
+	"bytes"
+	"fmt"
+	"strconv"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+)
+
+// Plain turns terminal output into valid UTF-8 text. Of a line that was redrawn
+// it keeps the last state. Escape sequences and control characters go.
+func Plain(output []byte) string {
+	var text strings.Builder
+	text.Grow(len(output))
+	var shown, drawing []byte
+	for line := range bytes.Lines(output) {
+		shown = shown[:0]
+		for state := range bytes.SplitSeq(line, []byte("\r")) {
+			drawing = appendVisible(drawing[:0], state)
+			if len(shown) == 0 || len(bytes.TrimSpace(drawing)) > 0 {
+				shown, drawing = drawing, shown
+			}
+		}
+		text.Write(shown)
+		if line[len(line)-1] == '\n' {
+			text.WriteByte('\n')
+		}
+	}
+	return text.String()
+}
+
+func appendVisible(out, raw []byte) []byte {
+	for len(raw) > 0 {
+		r, size := utf8.DecodeRune(raw)
+		switch {
+		case r == '\x1b':
+			size = escapeLength(raw)
+		case r == '\b':
+			_, last := utf8.DecodeLastRune(out)
+			out = out[:len(out)-last]
+		case r == '\t' || !unicode.IsControl(r):
+			out = utf8.AppendRune(out, r)
+		}
+		raw = raw[size:]
+	}
+	return out
+}
+
+// escapeLength measures the escape sequence at the start of raw, by ECMA-48.
+func escapeLength(raw []byte) int {
+	if len(raw) < 2 {
+		return 1
+	}
+	at, lastInner := 1, byte('/')
+	switch raw[1] {
+	case ']', 'P', '_', '^': // a string, up to a bell or the next escape
+		if end := bytes.IndexAny(raw[2:], "\a\x1b"); end >= 0 {
+			return 2 + end
+		}
+		return 2
+	case '[':
+		at, lastInner = 2, '?'
+	}
+	for at < len(raw) && ' ' <= raw[at] && raw[at] <= lastInner {
+		at++
+	}
+	if at < len(raw) && lastInner < raw[at] && raw[at] <= '~' {
+		at++
+	}
+	return at
+}
+
+// Escape spells out control characters and invalid bytes, so that text can be
+// shown in a terminal on one line and cannot drive it.
+func Escape(text string) string {
+	var out strings.Builder
+	for len(text) > 0 {
+		r, size := utf8.DecodeRuneInString(text)
+		switch {
+		case r == utf8.RuneError && size == 1:
+			fmt.Fprintf(&out, `\x%02x`, text[0])
+		case unicode.IsGraphic(r):
+			out.WriteRune(r)
+		default:
+			out.WriteString(strings.Trim(strconv.QuoteRune(r), "'"))
+		}
+		text = text[size:]
+	}
+	return out.String()
+}
+
+// First returns at most the first n bytes of text, without splitting a character.
+func First(text string, n int) string {
+	if n >= len(text) {
+		return text
+	}
+	for n > 0 && !utf8.RuneStart(text[n]) {
+		n--
+	}
+	return text[:n]
+}
+
+// Last returns at most the last n bytes of text, without splitting a character.
+func Last(text string, n int) string {
+	at := max(0, len(text)-n)
+	for at < len(text) && !utf8.RuneStart(text[at]) {
+		at++
+	}
+	return text[at:]
+}

@@ -1,0 +1,189 @@
+// Package noise handles what a server writes besides frames. A [Sink] passes it
+// to stderr and to a [Log] without ever hanging on a client that does not read,
+// a [Tail] remembers the end of it, and [Plain] makes it fit to quote.
+package noise
+
+import (
+	"bytes"
+	"fmt"
+	"io"
+	"strings"
+	"sync"
+	"time"
+	"unicode/utf8"
+)
+
+const (
+	// Prefix starts each line that the guard itself writes.
+	Prefix = "mcp-guard: "
+
+	longestLine = 64 << 10 // some clients buffer a line of stderr without limit
+	queueLimit  = 1 << 20
+	chunkSize   = 16 << 10
+	stallAfter  = time.Second // a client that takes no chunk in this time has stalled
+)
+
+// A Sink merges streams into one of valid UTF-8. While its reader keeps
+// reading, writers wait for it and nothing is lost. Once the reader stalls, the
+// sink drops what does not fit its queue, and says so when the reader is back.
+type Sink struct {
+	out io.Writer
+	log *Log
+
+	turn   sync.Mutex // held by the writer whose turn it is, also while it waits
+	column int
+
+	mu      sync.Mutex
+	queue   []byte
+	midLine bool      // the last byte queued was no newline
+	writing time.Time // when the current write began; zero while idle
+	chunks  int64
+	dropped int64
+	wrote   chan struct{}
+}
+
+// NewSink returns a sink that writes to out, and to log unless that is nil.
+func NewSink(out io.Writer, log *Log) *Sink {
+	return &Sink{out: out, log: log, wrote: make(chan struct{}, 1)}
+}
+
+// Say writes a message from the guard, on lines of its own.
+func (s *Sink) Say(message string) {
+	s.turn.Lock()
+	defer s.turn.Unlock()
+	text := Lines(message)
+	if s.column > 0 {
+		text = "\n" + text
+	}
+	s.column = 0
+	s.put([]byte(text))
+}
+
+// Lines formats a message from the guard: each line has the prefix, and no
+// control character is left to drive a terminal.
+func Lines(message string) string {
+	var text strings.Builder
+	for line := range strings.SplitSeq(message, "\n") {
+		text.WriteString(Prefix + Escape(line) + "\n")
+	}
+	return text.String()
+}
+
+// Flush waits until all that is queued is written, or the reader has stalled.
+func (s *Sink) Flush() {
+	s.turn.Lock()
+	defer s.turn.Unlock()
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.waitWhile(func() bool { return !s.writing.IsZero() })
+}
+
+// Progress counts the writes that the reader has taken.
+func (s *Sink) Progress() int64 {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.chunks
+}
+
+// write takes valid UTF-8 and breaks its long lines.
+func (s *Sink) write(text []byte) {
+	s.turn.Lock()
+	defer s.turn.Unlock()
+	for len(text) > 0 {
+		n := min(len(text), longestLine-s.column)
+		for n > 0 && n < len(text) && !utf8.RuneStart(text[n]) {
+			n--
+		}
+		if end := bytes.LastIndexByte(text[:n], '\n'); end >= 0 {
+			s.column = n - end - 1
+		} else {
+			s.column += n
+		}
+		s.put(text[:n])
+		if text = text[n:]; len(text) > 0 && s.column > longestLine-utf8.UTFMax {
+			s.column = 0
+			if text[0] != '\n' {
+				s.put([]byte("\n"))
+			}
+		}
+	}
+}
+
+func (s *Sink) put(text []byte) {
+	if err := s.log.write(text); err != nil {
+		s.log = nil
+		defer s.put([]byte("\n" + Lines(fmt.Sprintf("stopped writing the log: %v", err))))
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if !s.waitWhile(func() bool { return len(s.queue) >= queueLimit }) {
+		s.dropped += int64(len(text))
+		return
+	}
+	s.enqueue(text)
+	if s.writing.IsZero() {
+		s.writing = time.Now()
+		go s.drain()
+	}
+}
+
+func (s *Sink) enqueue(text []byte) {
+	if len(text) > 0 {
+		s.queue, s.midLine = append(s.queue, text...), text[len(text)-1] != '\n'
+	}
+}
+
+// waitWhile reports false if the reader stalled before the condition ended.
+func (s *Sink) waitWhile(condition func() bool) bool {
+	for condition() {
+		patience := stallAfter - time.Since(s.writing)
+		if patience <= 0 {
+			return false
+		}
+		s.mu.Unlock()
+		select {
+		case <-s.wrote:
+		case <-time.After(patience):
+		}
+		s.mu.Lock()
+	}
+	return true
+}
+
+func (s *Sink) drain() {
+	var batch []byte
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for len(s.queue) > 0 {
+		batch, s.queue = s.queue, batch[:0]
+		for at := 0; at < len(batch); at += chunkSize {
+			s.writing = time.Now()
+			s.signal()
+			s.mu.Unlock()
+			_, _ = s.out.Write(batch[at:min(at+chunkSize, len(batch))]) // a closed stderr has no one to tell
+			s.mu.Lock()
+			s.chunks++
+			s.reportDropped()
+		}
+	}
+	s.writing = time.Time{}
+	s.signal()
+}
+
+func (s *Sink) reportDropped() {
+	if s.dropped == 0 {
+		return
+	}
+	if s.midLine {
+		s.enqueue([]byte("\n"))
+	}
+	s.enqueue([]byte(Lines(fmt.Sprintf("dropped %d bytes of output while stderr was not read; --log keeps it", s.dropped))))
+	s.dropped = 0
+}
+
+func (s *Sink) signal() {
+	select {
+	case s.wrote <- struct{}{}:
+	default:
+	}
+}
