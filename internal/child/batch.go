@@ -1,0 +1,50 @@
+package child
+
+import (
+	"fmt"
+	"strings"
+)
+
+// batchCommandLine builds the cmd.exe command line that runs a Windows batch
+// file with arguments that stay text. It is built on every system, for its test.
+func batchCommandLine(script string, args []string) (string, error) {
+	words := []string{quoteForBatch(script)}
+	for i, arg := range args {
+		if strings.ContainsAny(arg, "\r\n") {
+			return "", fmt.Errorf("argument %d has a line break, which a batch file cannot take", i+1)
+		}
+		if arg == "" || strings.ContainsFunc(arg, needsQuotes) {
+			arg = quoteForBatch(arg)
+		}
+		words = append(words, arg)
+	}
+	// No AutoRun, extensions on for the substring below, and no !variables!.
+	return `cmd.exe /d /e:on /v:off /s /c "` + strings.Join(words, " ") + `"`, nil
+}
+
+func needsQuotes(r rune) bool {
+	plain := 'a' <= r && r <= 'z' || 'A' <= r && r <= 'Z' || '0' <= r && r <= '9'
+	return !plain && !strings.ContainsRune(`-_./\:@+`, r)
+}
+
+func quoteForBatch(arg string) string {
+	var out strings.Builder
+	out.WriteByte('"')
+	backslashes := 0
+	for _, r := range arg {
+		switch r {
+		case '"':
+			// A doubled quote keeps cmd.exe inside quotes, where & | < > mean nothing.
+			out.WriteString(strings.Repeat(`\`, backslashes) + `""`)
+		case '%':
+			// Quotes do not stop %NAME%. An empty substring of %cd% after each % does.
+			out.WriteString(`%%cd:~,%`)
+		default:
+			out.WriteRune(r)
+		}
+		if backslashes++; r != '\\' {
+			backslashes = 0
+		}
+	}
+	return out.String() + strings.Repeat(`\`, backslashes) + `"`
+}

@@ -1,0 +1,95 @@
+package child
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"syscall"
+)
+
+const pathHint = "desktop clients pass a short PATH; give the command's full path, or set PATH in the server's env"
+
+// A StartError says why a command did not start.
+type StartError struct {
+	Status  int    // 127 if it was not found, otherwise 126
+	Hint    string // what to do about it, or empty
+	message string
+}
+
+func (e *StartError) Error() string { return e.message }
+
+func explain(name string, err error) *StartError {
+	e := &StartError{Status: 126}
+	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
+		err = pathErr.Err
+	}
+	cause := err.Error()
+	notFound := errors.Is(err, exec.ErrNotFound)
+	switch file := locate(name); {
+	case file == "" && (notFound || errors.Is(err, fs.ErrNotExist)):
+		e.Status = 127
+		if filepath.Base(name) == name {
+			cause, e.Hint = fmt.Sprintf("not found in PATH (%s)", os.Getenv("PATH")), pathHint
+		} else if dir, err := os.Getwd(); err == nil && !filepath.IsAbs(name) {
+			e.Hint = fmt.Sprintf("the path is relative to %s; give the full path", dir)
+		}
+		if strings.Contains(name, " ") {
+			e.Hint = "if that is a command with its arguments, give each as an argument of its own"
+		}
+	case file != "" && (notFound || errors.Is(err, fs.ErrPermission)):
+		cause, e.Hint = file+" is not executable", "run chmod +x on it, or put its interpreter before it"
+	case errors.Is(err, fs.ErrNotExist):
+		e.Status, e.Hint = 127, "the file exists but its interpreter does not; check its #! line, and that its line ends are not CRLF"
+	case errors.Is(err, syscall.ENOEXEC):
+		e.Hint = "a script needs a #! line, or its interpreter before it"
+	}
+	e.message = fmt.Sprintf("cannot start %q: %s", name, cause)
+	return e
+}
+
+// locate finds the file that a command names, executable or not.
+func locate(name string) string {
+	folders := []string{""}
+	if filepath.Base(name) == name {
+		folders = filepath.SplitList(os.Getenv("PATH"))
+	}
+	for _, folder := range folders {
+		file := filepath.Join(folder, name)
+		if info, err := os.Stat(file); err == nil && !info.IsDir() {
+			return file
+		}
+	}
+	return ""
+}
+
+// Hint says what to do about a command that ended so, or is empty.
+func (e Exit) Hint() string {
+	if e.Status != 127 {
+		return ""
+	}
+	return fmt.Sprintf("status 127 means that a command was not found in PATH (%s); %s", os.Getenv("PATH"), pathHint)
+}
+
+// LaunchHint says what is wrong with a command line that cannot work for a
+// stdio server, or is empty. It also looks into a shell's -c argument.
+func LaunchHint(args []string) string {
+	words := strings.Fields(strings.Join(args, " "))
+	captures := false
+	for i, word := range words {
+		name := strings.ToLower(strings.Trim(word[strings.LastIndexAny(word, `/\`)+1:], `"'`))
+		switch {
+		case strings.TrimSuffix(name, filepath.Ext(name)) == "conda" && i+1 < len(words) && words[i+1] == "run":
+			captures = true
+		case captures && (word == "-s" || word == "--live-stream" || strings.HasPrefix(word, "--no-capture")):
+			return ""
+		}
+	}
+	if !captures {
+		return ""
+	}
+	return `"conda run" gives the server no stdin and holds back its output; write "conda run --no-capture-output"`
+}

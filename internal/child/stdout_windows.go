@@ -1,0 +1,36 @@
+package child
+
+import (
+	"os"
+
+	"golang.org/x/sys/windows"
+)
+
+// HasTerminals reports whether stdout can be a [Terminal] on this system.
+const HasTerminals = false
+
+func openStdout(kind StdoutKind) (ours, theirs *os.File, err error) {
+	if kind == Pipe {
+		return os.Pipe()
+	}
+	var read, write windows.Handle
+	if err := windows.CreatePipe(&read, &write, nil, largePipe); err != nil {
+		return nil, nil, err
+	}
+	return os.NewFile(uintptr(read), "stdout"), os.NewFile(uintptr(write), "stdout"), nil
+}
+
+func pipeSize(*os.File) int { return largePipe }
+
+// TryWrite writes nothing, as a write to an anonymous pipe may always wait.
+func (p *Process) TryWrite([]byte) int { return 0 }
+
+// An Output reads what a process writes. No descendant can hold its end back,
+// since the job ends them all.
+type Output struct{ *os.File }
+
+// NewOutput reads file.
+func NewOutput(file *os.File) *Output { return &Output{file} }
+
+// Finish tells that the process has exited.
+func (o *Output) Finish() {}

@@ -1,0 +1,48 @@
+package child
+
+import (
+	"fmt"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+)
+
+func groupAttributes() *syscall.SysProcAttr {
+	// The signal covers the moment before the watchdog runs.
+	return &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGTERM}
+}
+
+func growPipe(pipe *os.File) {
+	control(pipe, func(fd int) { _, _ = unix.FcntlInt(uintptr(fd), unix.F_SETPIPE_SZ, largePipe) })
+}
+
+func pipeSize(pipe *os.File) (size int) {
+	control(pipe, func(fd int) { size, _ = unix.FcntlInt(uintptr(fd), unix.F_GETPIPE_SZ, 0) })
+	return max(size, 4096)
+}
+
+// strayGroups finds the groups that a living leader's descendants made for
+// themselves, as mpirun, timeout and start_new_session do.
+func strayGroups(leader int) (groups []int) {
+	for pending := []int{leader}; len(pending) > 0; pending = pending[1:] {
+		pid := pending[0]
+		group, err := syscall.Getpgid(pid)
+		if err == nil && group == pid && group != leader && !slices.Contains(groups, group) {
+			groups = append(groups, group)
+		}
+		threads, _ := os.ReadDir(fmt.Sprintf("/proc/%d/task", pid))
+		for _, thread := range threads {
+			children, _ := os.ReadFile(fmt.Sprintf("/proc/%d/task/%s/children", pid, thread.Name()))
+			for field := range strings.FieldsSeq(string(children)) {
+				if child, err := strconv.Atoi(field); err == nil {
+					pending = append(pending, child)
+				}
+			}
+		}
+	}
+	return groups
+}

@@ -1,0 +1,16 @@
+//go:build unix && !linux
+
+package child
+
+import (
+	"os"
+	"syscall"
+)
+
+func groupAttributes() *syscall.SysProcAttr { return &syscall.SysProcAttr{Setpgid: true} }
+
+func growPipe(*os.File) {}
+
+func pipeSize(*os.File) int { return 64 << 10 }
+
+func strayGroups(int) []int { return nil }
