@@ -1,0 +1,131 @@
+//go:build unix
+
+package isolate
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/mcpguard/mcp-guard/internal/child"
+	"github.com/mcpguard/mcp-guard/internal/private"
+)
+
+// A Channel is a socket that one server's hook can reach. It has a path, since
+// launchers close inherited descriptors, in a folder that only the user can enter.
+type Channel struct {
+	path     string // empty if there is no socket; the hook then falls back on a duplicate of stdout
+	listener *os.File
+}
+
+// Open opens a channel. It cannot fail, but may return one that no hook connects to.
+func Open() *Channel {
+	folder, err := private.Runtime("sockets")
+	if err != nil {
+		return &Channel{}
+	}
+	fd, err := newSocket()
+	if err != nil {
+		return &Channel{}
+	}
+	path := filepath.Join(folder, fmt.Sprintf("%d-%08x", os.Getpid(), rand.Uint32()))
+	if unix.Bind(fd, &unix.SockaddrUnix{Name: path}) != nil || unix.Listen(fd, 16) != nil {
+		_ = unix.Close(fd)
+		return &Channel{}
+	}
+	return &Channel{path: path, listener: os.NewFile(uintptr(fd), path)}
+}
+
+// Serve calls connected for each connection. After Finish it takes those that
+// still wait, removes the socket and returns. Each connection then ends with its data.
+func (c *Channel) Serve(connected func(io.ReadCloser)) {
+	if c.listener == nil {
+		return
+	}
+	sweep(filepath.Dir(c.path))
+	var outputs []*child.Output
+	acceptAll := func(listener uintptr) {
+		for {
+			fd, err := guarded(func() (int, error) {
+				fd, _, err := unix.Accept(int(listener))
+				return fd, err
+			})
+			if err != nil {
+				return
+			}
+			outputs = append(outputs, child.NewOutput(os.NewFile(uintptr(fd), "channel")))
+			connected(outputs[len(outputs)-1])
+		}
+	}
+	if raw, err := c.listener.SyscallConn(); err == nil {
+		_ = raw.Read(func(fd uintptr) bool { acceptAll(fd); return false }) // until the deadline
+		_ = raw.Control(acceptAll)
+	}
+	_ = os.Remove(c.path)
+	_ = c.listener.Close()
+	for _, output := range outputs {
+		output.Finish()
+	}
+}
+
+// Finish tells that the server has exited.
+func (c *Channel) Finish() {
+	if c.listener != nil {
+		_ = c.listener.SetReadDeadline(time.Now())
+	}
+}
+
+// sweep removes the sockets of guards that were killed.
+func sweep(folder string) {
+	entries, _ := os.ReadDir(folder)
+	for _, entry := range entries {
+		name, _, _ := strings.Cut(entry.Name(), "-")
+		pid, err := strconv.Atoi(name)
+		if err != nil || unix.Kill(pid, 0) == nil {
+			continue
+		}
+		// The pid may be one of another container's, so ask the socket too.
+		path := filepath.Join(folder, entry.Name())
+		if fd, err := newSocket(); err == nil {
+			if errors.Is(unix.Connect(fd, &unix.SockaddrUnix{Name: path}), unix.ECONNREFUSED) {
+				_ = os.Remove(path)
+			}
+			_ = unix.Close(fd)
+		}
+	}
+}
+
+func newSocket() (int, error) {
+	return guarded(func() (int, error) { return unix.Socket(unix.AF_UNIX, unix.SOCK_STREAM, 0) })
+}
+
+// guarded makes a descriptor that is non-blocking and that no child inherits.
+func guarded(open func() (int, error)) (int, error) {
+	syscall.ForkLock.RLock()
+	defer syscall.ForkLock.RUnlock()
+	fd, err := open()
+	if err == nil {
+		unix.CloseOnExec(fd)
+		_ = unix.SetNonblock(fd, true)
+	}
+	return fd, err
+}
+
+// identity is the device and inode, by which the hook knows the guard's streams.
+func identity(file *os.File) string {
+	info, err := file.Stat()
+	if err != nil {
+		return ""
+	}
+	stat := info.Sys().(*syscall.Stat_t)
+	return fmt.Sprintf("%d:%d", stat.Dev, stat.Ino)
+}

@@ -1,0 +1,23 @@
+package isolate
+
+import (
+	"io"
+	"os"
+	"strconv"
+)
+
+// A Channel has no socket on Windows, where Python has none of the Unix kind.
+// The hook falls back on a duplicate of stdout.
+type Channel struct{ path string }
+
+// Open returns a channel that no hook connects to.
+func Open() *Channel { return &Channel{} }
+
+// Serve returns at once.
+func (*Channel) Serve(func(io.ReadCloser)) {}
+
+// Finish does nothing.
+func (*Channel) Finish() {}
+
+// identity is the process that made the pipe, as a pipe here has no inode.
+func identity(*os.File) string { return strconv.Itoa(os.Getpid()) }

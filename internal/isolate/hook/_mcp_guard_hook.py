@@ -1,0 +1,89 @@
+"""The part of mcp-guard's hook that runs when Python starts: it waits for the SDK to be imported.
+
+It imports only what the interpreter has loaded by then, so annotations that need more are strings.
+"""
+
+import io
+import os
+import sys
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Sequence
+    from importlib.machinery import ModuleSpec
+    from types import ModuleType
+
+SDK_MODULE = "mcp.server.stdio"
+STDIN, STDOUT, CHANNEL = os.environ.get("MCP_GUARD_STREAMS", ",,").split(",", 2)
+
+
+def is_guards(fd: int, identity: str) -> bool:
+    """Whether a descriptor is the stream that the guard gave out, and not a captured child's."""
+    if sys.platform == "win32":
+        import ctypes
+        import msvcrt
+
+        creator = ctypes.c_ulong()
+        handle = ctypes.c_void_p(msvcrt.get_osfhandle(fd))
+        found = ctypes.WinDLL("kernel32").GetNamedPipeServerProcessId(handle, ctypes.byref(creator))
+        return bool(found) and str(creator.value) == identity
+    status = os.fstat(fd)
+    return f"{status.st_dev}:{status.st_ino}" == identity
+
+
+def show_prints() -> None:
+    """Make print reach the guard line by line, and survive a legacy locale."""
+    if isinstance(sys.stdout, io.TextIOWrapper) and is_guards(sys.stdout.fileno(), STDOUT):
+        errors = "backslashreplace" if sys.stdout.errors == "strict" else sys.stdout.errors
+        sys.stdout.reconfigure(encoding="utf-8", errors=errors, line_buffering=True)
+
+
+def wrap_sdk(module: "ModuleType") -> None:
+    try:
+        from importlib.util import module_from_spec, spec_from_file_location
+
+        path = os.path.join(os.path.dirname(__file__), "_mcp_guard_streams.py")
+        spec = spec_from_file_location("_mcp_guard_streams", path)
+        assert spec and spec.loader
+        streams = module_from_spec(spec)
+        spec.loader.exec_module(streams)
+        streams.wrap(module)
+    except Exception:
+        pass  # The server runs as it is, and the guard scans its stdout.
+
+
+class Finder:
+    """Lets the other finders load the SDK's module, then wraps it."""
+
+    def find_spec(
+        self, name: str, path: "Sequence[str] | None" = None, target: "ModuleType | None" = None
+    ) -> "ModuleSpec | None":
+        if name != SDK_MODULE:
+            return None
+        sys.meta_path.remove(self)
+        for finder in sys.meta_path:
+            spec = finder.find_spec(name, path, target) if hasattr(finder, "find_spec") else None
+            if spec is not None:
+                self.follow(spec)
+                return spec
+        return None
+
+    def follow(self, spec: "ModuleSpec") -> None:
+        def exec_module(module: "ModuleType") -> None:
+            load(module)
+            if module.__name__ == SDK_MODULE:  # a zip file's loader serves all its modules
+                wrap_sdk(module)
+
+        try:
+            assert spec.loader
+            load = spec.loader.exec_module
+            spec.loader.exec_module = exec_module  # type: ignore[method-assign]
+        except Exception:
+            pass  # An unusual loader: the server runs as it is.
+
+
+def install() -> None:
+    if STDOUT:
+        sys.meta_path.insert(0, Finder())
+        if sys.platform != "win32":  # there the check needs ctypes, so it waits for the SDK
+            show_prints()

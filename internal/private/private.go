@@ -1,0 +1,103 @@
+// Package private makes folders that only the user can enter, for files that
+// the guard runs, listens on, or keeps.
+package private
+
+import (
+	"bytes"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+)
+
+// Cache returns a private folder in the user's cache folder or, failing that, the temporary one.
+func Cache(name string) (string, error) {
+	cache, _ := os.UserCacheDir()
+	return firstOf(cache, name)
+}
+
+// Runtime returns a private folder on this machine, for sockets. A home folder may be shared by many.
+func Runtime(name string) (string, error) { return firstOf(os.Getenv("XDG_RUNTIME_DIR"), name) }
+
+func firstOf(base, name string) (string, error) {
+	folder, err := Folder(base, "mcp-guard", name)
+	if err == nil {
+		return folder, nil
+	}
+	return Folder(os.TempDir(), fmt.Sprintf("mcp-guard-%d", os.Getuid()), name)
+}
+
+// Folder makes the named folders, one inside the other, in base. It fails
+// unless they are the user's alone and no one else could swap them.
+func Folder(base string, names ...string) (string, error) {
+	if !filepath.IsAbs(base) {
+		return "", fmt.Errorf("%q is not an absolute path", base)
+	}
+	if err := os.MkdirAll(base, 0o700); err != nil {
+		return "", err
+	}
+	folder, err := filepath.EvalSymlinks(base)
+	if err != nil {
+		return "", err
+	}
+	if err := checkAncestry(folder); err != nil {
+		return "", err
+	}
+	for _, name := range names {
+		folder = filepath.Join(folder, name)
+		if err := os.Mkdir(folder, 0o700); err != nil && !errors.Is(err, fs.ErrExist) {
+			return "", err
+		}
+		if err := checkOwn(folder); err != nil {
+			return "", err
+		}
+	}
+	return folder, nil
+}
+
+// Modules puts Python modules, by file name, in a private folder that is named
+// by their content, and returns it for PYTHONPATH.
+func Modules(kind string, files map[string]string) (string, error) {
+	digest := sha256.Sum256(fmt.Append(nil, files)) // a map prints in the order of its keys
+	folder, err := Cache(fmt.Sprintf("%s-%x", kind, digest[:8]))
+	if err != nil {
+		return "", err
+	}
+	if strings.ContainsRune(folder, filepath.ListSeparator) {
+		return "", fmt.Errorf("%s cannot be part of PYTHONPATH", folder)
+	}
+	for name, content := range files {
+		path := filepath.Join(folder, name)
+		if found, _ := os.ReadFile(path); bytes.Equal(found, []byte(content)) {
+			continue
+		}
+		if err := Replace(path, []byte(content), nil); err != nil {
+			return "", err
+		}
+	}
+	return folder, nil
+}
+
+// Replace writes a file so that a reader sees all of the old or all of the new.
+// The new file is private unless prepare, which may be nil, changes that. An
+// error from prepare leaves the old file in place.
+func Replace(path string, content []byte, prepare func(*os.File) error) error {
+	file, err := os.CreateTemp(filepath.Dir(path), "."+filepath.Base(path)+".*")
+	if err != nil {
+		return err
+	}
+	_, err = file.Write(content)
+	if err == nil && prepare != nil {
+		err = prepare(file)
+	}
+	if err = errors.Join(err, file.Close()); err == nil {
+		err = os.Rename(file.Name(), path)
+	}
+	if err != nil {
+		_ = os.Remove(file.Name())
+	}
+	return err
+}
