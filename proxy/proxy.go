@@ -1,0 +1,105 @@
+// Package proxy guards one connection between an MCP client and a stdio server.
+//
+// [Run] starts the server and relays both ways. Only JSON-RPC reaches the
+// client, and all else that the server prints goes to stderr. Every request
+// gets one response unless it was cancelled, and no process is left behind.
+package proxy
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"time"
+
+	"github.com/mcpguard/mcp-guard/internal/child"
+	"github.com/mcpguard/mcp-guard/internal/ledger"
+	"github.com/mcpguard/mcp-guard/internal/noise"
+)
+
+// DefaultMaxFrame is the size limit of a frame where [Config] sets none.
+const DefaultMaxFrame = 256 << 20
+
+// Config describes a connection. Command and the three streams are required.
+type Config struct {
+	Command []string // the server and its arguments
+	// The client's side of the connection.
+	Stdin          io.Reader
+	Stdout, Stderr io.Writer
+
+	Log       string        // a file that also gets all that goes to Stderr
+	MaxFrame  int           // a larger response fails its request
+	Grace     time.Duration // how long the server may go on after Stdin ends
+	Timeout   time.Duration // after which a request fails; zero for never
+	Restart   bool          // start the server again when it exits
+	Progress  bool          // turn progress bars into notifications
+	Attach    Attach
+	PTY       bool  // give the server a terminal as stdout
+	NoIsolate bool  // leave a Python server's streams alone
+	Tool      *Tool // a tool to add to the server's own
+}
+
+// Attach says when the client, and so the model, is shown the server's last output.
+type Attach uint8
+
+// The choices of [Attach].
+const (
+	AttachCrashes Attach = iota // in the errors for a server that died
+	AttachNever
+	AttachErrors // also in the guard's other errors, and in tool results with isError
+)
+
+// A Tool is offered among the server's own, unless the server has one of its name.
+type Tool struct {
+	Name       string
+	Definition []byte // its entry in tools/list, as JSON on one line
+	// Serve is a stdio MCP server for the tool. It gets calls, lists and
+	// cancellations without a handshake, and returns when ctx ends.
+	Serve func(ctx context.Context, in io.Reader, out io.Writer)
+}
+
+// Run guards a server until it has ended for good. When ctx ends, it stops the
+// server at once. The status is the server's, 128+n after signal n, or 126 or
+// 127 if it did not start. An error means that the Config cannot be used.
+//
+// A read of Stdin that is under way when Run returns is left to finish by itself.
+func Run(ctx context.Context, config Config) (status int, err error) {
+	if len(config.Command) == 0 {
+		return 0, errors.New("no command to run")
+	}
+	config.MaxFrame = cmp.Or(config.MaxFrame, DefaultMaxFrame)
+	var log *noise.Log
+	if config.Log != "" {
+		if log, err = noise.OpenLog(config.Log); err != nil {
+			return 0, fmt.Errorf("opening the log: %w", err)
+		}
+		defer log.Close()
+	}
+	sink := noise.NewSink(config.Stderr, log)
+	if config.PTY && !child.HasTerminals {
+		sink.Say("--pty is not available on this system; using a pipe")
+		config.PTY = false
+	}
+	rules := ledgerConfig(config)
+	if rules.Hint != "" {
+		sink.Say("hint: " + rules.Hint)
+	}
+	return newConnection(ctx, config, ledger.New(rules), sink).run(), nil
+}
+
+func ledgerConfig(config Config) ledger.Config {
+	rules := ledger.Config{
+		Timeout:         config.Timeout,
+		Restart:         config.Restart,
+		Progress:        config.Progress,
+		MaxFrame:        config.MaxFrame,
+		AttachToCrashes: config.Attach != AttachNever,
+		AttachToErrors:  config.Attach == AttachErrors,
+		Hint:            child.LaunchHint(config.Command),
+	}
+	if config.Tool != nil {
+		rules.ToolName, rules.ToolDefinition = config.Tool.Name, config.Tool.Definition
+	}
+	return rules
+}

@@ -1,0 +1,132 @@
+package proxy
+
+import (
+	"context"
+	"errors"
+	"io"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/mcpguard/mcp-guard/internal/child"
+	"github.com/mcpguard/mcp-guard/internal/isolate"
+	"github.com/mcpguard/mcp-guard/internal/ledger"
+)
+
+// cutOffPatience is how long a server may live on after closing its stdin or stdout.
+const cutOffPatience = 2 * time.Second
+
+// A server is one run of the server's command.
+type server struct {
+	process *child.Process
+	stdin   *outbox
+	channel *isolate.Channel
+	readers sync.WaitGroup
+	sources atomic.Int32 // of frames, that are still open
+	cutOff  chan string  // names a stream that the server has closed
+}
+
+// startServer starts the command and the goroutines that read its output.
+func (c *connection) startServer() (*server, error) {
+	s := &server{channel: &isolate.Channel{}, cutOff: make(chan string, 1)}
+	spec := child.Spec{Args: c.config.Command, Stdout: child.LargePipe}
+	if c.config.PTY {
+		spec.Stdout = child.Terminal
+	}
+	if !c.config.NoIsolate {
+		s.channel = isolate.Open()
+		spec.MoreEnv = s.channel.Env
+	}
+	var err error
+	if s.process, err = child.Start(spec); err != nil {
+		s.channel.Finish()
+		s.channel.Serve(func(source io.ReadCloser) { _ = source.Close() })
+		return nil, err
+	}
+	s.stdin = newOutbox(s.process.Stdin, func() { s.closed("stdin") })
+	s.stdin.try = s.process.TryWrite
+	c.courier(false).tell(func(now time.Time) {
+		c.server = s
+		c.ledger.ServerStarted(now)
+	})
+
+	scan := func(source io.ReadCloser, pipeSize int) {
+		s.sources.Add(1)
+		s.readers.Go(func() {
+			defer source.Close()
+			c.relayServer(source, pipeSize)
+			if s.sources.Add(-1) == 0 {
+				s.closed("stdout")
+			}
+		})
+	}
+	scan(s.process.Stdout, s.process.PipeSize)
+	s.readers.Go(func() { s.channel.Serve(func(source io.ReadCloser) { scan(source, 0) }) })
+	s.readers.Go(func() {
+		defer s.process.Stderr.Close()
+		c.relayStderr(s.process.Stderr)
+	})
+	return s, nil
+}
+
+func (s *server) closed(stream string) {
+	select {
+	case s.cutOff <- stream:
+	default:
+	}
+}
+
+func (s *server) closeStdin() { _ = s.process.Stdin.Close() }
+
+// awaitExit waits for the server to exit, stops it if need be, and takes the rest of its output.
+func (c *connection) awaitExit(s *server) ledger.Ending {
+	reason := c.awaitReasonToStop(s)
+	s.process.Stop()
+	exit := s.process.Exit()
+	s.closeStdin()
+	s.channel.Finish()
+	c.await(s.readers.Wait)
+
+	end := ledger.Ending{Cause: "the server " + exit.String(), Hint: exit.Hint(), Clean: exit.Status == 0}
+	if reason != "" {
+		end.Cause, end.Clean = reason+"; "+end.Cause, false
+	}
+	if c.hurried.Err() != nil || c.isClientClosed() && reason == "" {
+		end.Clean = true
+	}
+	return end
+}
+
+// awaitReasonToStop returns "" if the server exits by itself.
+func (c *connection) awaitReasonToStop(s *server) string {
+	var stream string
+	var patience <-chan time.Time
+	for {
+		select {
+		case <-s.process.Exited():
+			return ""
+		case <-c.stopping.Done():
+			if cause := context.Cause(c.stopping); errors.Is(cause, errGraceOver) {
+				return cause.Error()
+			}
+			return "the guard was told to stop"
+		case stream = <-s.cutOff:
+			if patience == nil {
+				patience = time.After(cutOffPatience)
+			}
+		case <-patience:
+			if !c.isClientClosed() { // otherwise it is shutting down, and has its grace
+				return "the server closed its " + stream + ", so the guard stopped it"
+			}
+		}
+	}
+}
+
+func (c *connection) isClientClosed() bool {
+	select {
+	case <-c.clientClosed:
+		return true
+	default:
+		return false
+	}
+}

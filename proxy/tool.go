@@ -1,0 +1,53 @@
+package proxy
+
+import (
+	"bytes"
+	"context"
+	"io"
+	"time"
+
+	"github.com/mcpguard/mcp-guard/frame"
+	"github.com/mcpguard/mcp-guard/internal/mcp"
+)
+
+// startTool starts the added tool's server, if there is one. It outlives
+// restarts. The returned function ends its calls and waits for that.
+func (c *connection) startTool() (stop func()) {
+	if c.config.Tool == nil {
+		return func() {}
+	}
+	requests, toTool := io.Pipe()
+	fromTool, responses := io.Pipe()
+	c.tool = newOutbox(toTool, func() {})
+	ctx, cancel := context.WithCancel(c.hurried)
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		c.config.Tool.Serve(ctx, requests, responses)
+	}()
+	go c.relayTool(fromTool)
+	return func() {
+		cancel()
+		_, _ = toTool.Close(), responses.Close()
+		<-done
+	}
+}
+
+func (c *connection) relayTool(source io.Reader) {
+	courier, reader := c.courier(true), mcp.NewLineReader(source)
+	for {
+		lines, err := reader.Read()
+		for line := range bytes.Lines(lines) {
+			messages, _ := frame.Parse(nil, line)
+			courier.tell(func(now time.Time) {
+				for _, m := range messages {
+					c.ledger.FromTool(m, now)
+				}
+			})
+		}
+		c.tidyAfter(len(lines))
+		if err != nil {
+			return
+		}
+	}
+}
