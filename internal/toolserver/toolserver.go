@@ -1,0 +1,165 @@
+// Package toolserver serves one tool over stdio, to clients of every revision.
+package toolserver
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"log"
+	"sync"
+	"time"
+
+	"github.com/sourcegraph/jsonrpc2"
+
+	"github.com/mcpguard/mcp-guard/internal/mcp"
+	"github.com/mcpguard/mcp-guard/internal/noise"
+	"github.com/mcpguard/mcp-guard/internal/progress"
+	"github.com/mcpguard/mcp-guard/internal/rawjson"
+)
+
+// lastWords is how long the answers to stopped calls may take to be written.
+const lastWords = time.Second
+
+// A Server offers a tool.
+type Server struct {
+	Version    string // the product's
+	Name       string // the tool's
+	Definition json.RawMessage
+	// Call runs the tool and returns its result. It returns soon after ctx ends.
+	// report is nil unless the client wants progress.
+	Call func(ctx context.Context, arguments json.RawMessage, report func(progress, total float64, message string)) json.RawMessage
+
+	Grace time.Duration        // how long calls may go on after the input ends
+	Say   func(message string) // may be nil
+}
+
+// A session is one client's connection.
+type session struct {
+	*Server
+	stream *mcp.Stream
+	calls  context.Context
+	stop   context.CancelFunc
+
+	starting sync.Mutex // keeps a call from starting once the last have been waited for
+	running  sync.WaitGroup
+	// sending is held from the check that a call is open to the end of the write,
+	// so that no progress follows its response.
+	sending sync.Mutex
+	open    sync.Map // jsonrpc2.ID to context.CancelFunc
+}
+
+// Serve answers a client until its input ends, its output breaks or ctx ends.
+// It returns when no call is left running.
+func (s *Server) Serve(ctx context.Context, in io.Reader, out io.Writer) {
+	c := &session{Server: s}
+	c.calls, c.stop = context.WithCancel(ctx)
+	c.stream = mcp.NewStream(in, out, func(line []byte) {
+		// An error without an id would end some clients.
+		if s.Say != nil {
+			s.Say("ignored a line that is not JSON-RPC: " + noise.First(string(line[:min(len(line), 204)]), 200))
+		}
+	})
+	conn := jsonrpc2.NewConn(context.Background(), c.stream, c, jsonrpc2.SetLogger(log.New(io.Discard, "", 0)))
+	defer conn.Close()
+	select {
+	case <-c.calls.Done():
+	case <-c.stream.Ended():
+		select {
+		case <-c.calls.Done():
+		case <-conn.DisconnectNotify():
+		case <-time.After(s.Grace):
+		}
+	}
+	c.starting.Lock()
+	c.stop()
+	c.starting.Unlock()
+	c.running.Wait()
+	if ctx.Err() == nil {
+		select {
+		case <-conn.DisconnectNotify():
+		case <-time.After(lastWords):
+		}
+	}
+}
+
+// Handle runs on the reading goroutine, so a call is registered before its cancellation is read.
+func (c *session) Handle(ctx context.Context, conn *jsonrpc2.Conn, request *jsonrpc2.Request) {
+	params := c.stream.Params()
+	if request.Notif {
+		if request.Method == mcp.Cancelled {
+			c.cancel(rawjson.Get(params, "requestId"))
+		}
+		return
+	}
+	stateless, failure := revisionOf(request.Method, params)
+	reply := func(result []byte, failure *jsonrpc2.Error) {
+		response := &jsonrpc2.Response{ID: request.ID, Error: failure}
+		if failure == nil {
+			if stateless {
+				result = rawjson.Set(result, []byte(`"complete"`), "resultType")
+			}
+			response.Result = new(json.RawMessage(result))
+		}
+		c.check(conn.SendResponse(ctx, response))
+	}
+	switch name := string(rawjson.Text(rawjson.Get(params, "name"))); {
+	case failure != nil:
+		reply(nil, failure)
+	case request.Method == mcp.Listen:
+		reply(c.listen(ctx, conn, request.ID), nil)
+	case request.Method != mcp.CallTool:
+		reply(c.answer(request.Method, params, stateless))
+	case name != c.Name:
+		reply(nil, invalidParams(fmt.Sprintf("unknown tool %.100q; the only tool is %s", name, c.Name)))
+	default:
+		c.start(conn, request.ID, params, func(result []byte) { reply(result, nil) })
+	}
+}
+
+func (c *session) start(conn *jsonrpc2.Conn, id jsonrpc2.ID, params []byte, reply func(result []byte)) {
+	c.starting.Lock()
+	defer c.starting.Unlock()
+	if c.calls.Err() != nil {
+		return
+	}
+	ctx, cancel := context.WithCancel(c.calls)
+	c.open.Store(id, cancel)
+	var report func(done, total float64, message string)
+	if token := rawjson.Get(params, "_meta", "progressToken"); rawjson.Present(token) {
+		report = func(done, total float64, message string) {
+			c.sending.Lock()
+			defer c.sending.Unlock()
+			if _, open := c.open.Load(id); open {
+				c.check(conn.Notify(ctx, mcp.Progress, progress.Report{Progress: done, Total: total, Message: message}.Params(token)))
+			}
+		}
+	}
+	c.running.Add(1)
+	go func() {
+		defer cancel()
+		result := c.Call(ctx, rawjson.Get(params, "arguments"), report)
+		c.running.Done() // before the write, which a stalled client holds up
+		c.sending.Lock()
+		defer c.sending.Unlock()
+		if _, open := c.open.LoadAndDelete(id); open {
+			reply(result)
+		}
+	}()
+}
+
+func (c *session) cancel(remote []byte) {
+	id, known := c.stream.Local(remote)
+	if cancel, open := c.open.LoadAndDelete(id); known && open {
+		cancel.(context.CancelFunc)()
+		c.check(c.stream.Drop(id))
+	}
+}
+
+// check ends the session once the client can no longer be written to.
+func (c *session) check(err error) {
+	if err != nil && !errors.Is(err, jsonrpc2.ErrClosed) {
+		c.stop()
+	}
+}

@@ -1,0 +1,243 @@
+package pyruntime
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/mcpguard/mcp-guard/internal/rawjson"
+)
+
+const (
+	modeCapture   = "capture"
+	modeOwnResult = "toolResultJSON"
+)
+
+// A job is a call's arguments, checked and with the defaults filled in.
+type job struct {
+	python    string // absolute, or a name to look for
+	inline    string
+	script    string
+	args      []string
+	dir       string
+	stdin     []byte
+	env       map[string]string
+	timeout   time.Duration
+	ownResult bool
+}
+
+// fields reads the arguments of a call, and keeps the first mistake.
+type fields struct {
+	raw    []byte
+	values map[string][]byte
+	err    error
+}
+
+func parseArguments(raw []byte, options Options) (*job, error) {
+	if rawjson.Present(raw) && !rawjson.IsObject(raw) {
+		return nil, errors.New("arguments must be an object with inlineScript or scriptPath")
+	}
+	f := &fields{raw: openEnvelope(raw), values: map[string][]byte{}}
+	for key, value := range rawjson.Members(f.raw) {
+		f.values[string(key)] = value
+	}
+	j := &job{
+		inline:    f.text("inlineScript"),
+		python:    f.interpreter(options.Python),
+		args:      append(f.list("scriptArguments"), f.list("arguments")...),
+		stdin:     f.input(),
+		env:       f.environment(),
+		timeout:   f.timeout(options.MaxTimeout),
+		ownResult: f.mode() == modeOwnResult,
+	}
+	if j.inline == "" {
+		if j.script = f.path("scriptPath", false); j.script == "" {
+			f.reject("scriptPath", "is required when inlineScript is empty; give the source in inlineScript, or a file's absolute path")
+		}
+	}
+	switch j.dir = f.path("workingDirectory", true); {
+	case j.dir != "":
+	case j.script != "":
+		j.dir = filepath.Dir(j.script)
+	default:
+		j.dir, _ = os.Getwd() // if it is gone, the script inherits it all the same
+	}
+	return j, f.err
+}
+
+// openEnvelope returns the arguments inside {"arguments": {...}}, with any that stood beside it.
+func openEnvelope(raw []byte) []byte {
+	inner := rawjson.Get(raw, "arguments")
+	if !rawjson.IsObject(inner) {
+		return raw
+	}
+	given := map[string]bool{"arguments": true}
+	var members [][]byte
+	for key, value := range rawjson.Members(inner) {
+		given[string(key)] = true
+		members = append(members, rawjson.Member(string(key), value))
+	}
+	for key, value := range rawjson.Members(raw) {
+		if !given[string(key)] {
+			members = append(members, rawjson.Member(string(key), value))
+		}
+	}
+	return rawjson.Object(members)
+}
+
+func (f *fields) reject(field, format string, args ...any) {
+	if f.err == nil {
+		f.err = fmt.Errorf("%s %s", field, fmt.Sprintf(format, args...))
+	}
+}
+
+// get returns nil for a field that is null or empty, as models send those for "not given".
+func (f *fields) get(field string) []byte {
+	value := f.values[field]
+	if !rawjson.Present(value) || string(value) == `""` {
+		return nil
+	}
+	if rawjson.IsArray(value) || rawjson.IsObject(value) {
+		if strings.TrimSpace(string(value[1:len(value)-1])) == "" {
+			return nil
+		}
+	}
+	return value
+}
+
+// scalar returns a string's text, or the JSON text of a number or a boolean.
+func scalar(value []byte) (string, bool) {
+	if rawjson.IsString(value) {
+		return string(rawjson.Text(value)), true
+	}
+	return string(value), rawjson.Present(value) && !rawjson.IsObject(value) && !rawjson.IsArray(value)
+}
+
+func (f *fields) text(field string) string {
+	value := f.get(field)
+	if value != nil && !rawjson.IsString(value) {
+		f.reject(field, "must be a string")
+	}
+	return string(rawjson.Text(value))
+}
+
+func (f *fields) path(field string, wantFolder bool) string {
+	path := f.text(field)
+	if path == "" {
+		return ""
+	}
+	if !filepath.IsAbs(path) {
+		f.reject(field, "must be an absolute path, not %.300q; neither ~ nor variables are expanded", path)
+		return path
+	}
+	switch info, err := os.Stat(path); {
+	case err != nil:
+		f.reject(field, "%.300q cannot be used: %v; give one that exists", path, errors.Unwrap(err))
+	case wantFolder && !info.IsDir():
+		f.reject(field, "%.300q is a file; give a folder", path)
+	case !wantFolder && info.IsDir():
+		f.reject(field, "%.300q is a folder; give a Python file", path)
+	}
+	return path
+}
+
+func (f *fields) interpreter(fallback string) string {
+	python := f.text("pythonExecutable")
+	switch {
+	case python == "":
+		return fallback
+	case python != "python" && python != "python3" && !filepath.IsAbs(python), len(python) > 4096:
+		f.reject("pythonExecutable", "must be an absolute path, python or python3, not %.300q", python)
+	}
+	return python
+}
+
+func (f *fields) list(field string) (args []string) {
+	value := f.get(field)
+	if value != nil && !rawjson.IsArray(value) {
+		f.reject(field, `must be an array with one item for each argument, such as ["--steps", 100]`)
+	}
+	for item := range rawjson.Elements(value) {
+		arg, ok := scalar(item)
+		if !ok || strings.ContainsRune(arg, 0) {
+			f.reject(fmt.Sprintf("%s[%d]", field, len(args)), "must be a string without NUL, a number or a boolean; pass other data in stdinJSON")
+		}
+		args = append(args, arg)
+	}
+	return args
+}
+
+func (f *fields) input() []byte {
+	pass, _ := scalar(f.get("passParamsToStdin"))
+	passParams, err := strconv.ParseBool(pass)
+	if pass != "" && err != nil {
+		f.reject("passParamsToStdin", "must be true or false")
+	}
+	if value := f.get("stdin"); value != nil {
+		text, ok := scalar(value)
+		if !ok {
+			f.reject("stdin", "must be a string; pass other data in stdinJSON")
+		}
+		return []byte(text)
+	}
+	// Here {} and [] are values: a script that loads JSON needs them.
+	if value := f.values["stdinJSON"]; rawjson.Present(value) && string(value) != `""` {
+		return rawjson.Compact(value)
+	}
+	if passParams {
+		return rawjson.Compact(f.raw)
+	}
+	return nil
+}
+
+func (f *fields) environment() map[string]string {
+	value, env := f.get("environment"), map[string]string{}
+	if value != nil && !rawjson.IsObject(value) {
+		f.reject("environment", `must be an object, such as {"OMP_NUM_THREADS": "4"}`)
+	}
+	for name, item := range rawjson.Members(value) {
+		text, ok := scalar(item)
+		switch {
+		case !rawjson.Present(item):
+		case len(name) == 0 || strings.ContainsAny(string(name), "=\x00"):
+			f.reject("environment", "has the name %.100q; a name is not empty and has no = or NUL", name)
+		case !ok || strings.ContainsRune(text, 0):
+			f.reject("environment", "must give %.100q a string without NUL, a number or a boolean", name)
+		default:
+			env[variableName(string(name))] = text
+		}
+	}
+	return env
+}
+
+func (f *fields) timeout(limit time.Duration) time.Duration {
+	seconds := 0.0
+	if value := f.get("timeoutSeconds"); value != nil {
+		text, _ := scalar(value)
+		var err error
+		seconds, err = strconv.ParseFloat(strings.TrimSpace(text), 64)
+		if errors.Is(err, strconv.ErrSyntax) || math.IsNaN(seconds) {
+			f.reject("timeoutSeconds", "must be a number of seconds, such as 120")
+		}
+	}
+	if seconds > 0 {
+		return time.Duration(min(seconds, limit.Seconds()) * float64(time.Second))
+	}
+	return min(defaultTimeout, limit)
+}
+
+func (f *fields) mode() string {
+	switch mode := f.text("resultMode"); strings.ToLower(strings.TrimSpace(mode)) {
+	case "toolresultjson", "tool_result_json":
+		return modeOwnResult
+	case "", modeCapture:
+	default:
+		f.reject("resultMode", "must be %s or %s, not %.100q", modeCapture, modeOwnResult, mode)
+	}
+	return modeCapture
+}

@@ -1,0 +1,79 @@
+// Package pyruntime is the python_runtime tool: it turns the tool's arguments
+// into a Python process, and what that did into a tool result. It knows nothing
+// of JSON-RPC.
+//
+// Scripts run with the user's own rights. This is no sandbox.
+package pyruntime
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"sync"
+	"time"
+)
+
+// Name is the name of the tool.
+const Name = "python_runtime"
+
+// DefaultMaxTimeout is the cap on timeoutSeconds where [Options] sets none.
+const DefaultMaxTimeout = 600 * time.Second
+
+const (
+	defaultTimeout = 60 * time.Second
+	killAfter      = 2 * time.Second // from SIGTERM to SIGKILL
+	maxOutput      = 10 << 20        // shared by both streams
+	maxRunning     = 8
+)
+
+// Options are the settings of a [Runtime].
+type Options struct {
+	Python     string // the interpreter for calls that name none
+	MaxTimeout time.Duration
+}
+
+// A Runtime runs scripts, up to eight at a time. Further calls wait their turn.
+type Runtime struct {
+	options Options
+	slots   chan struct{}
+
+	mu    sync.Mutex
+	swept time.Time
+}
+
+// New returns a runtime.
+func New(options Options) *Runtime {
+	options.MaxTimeout = cmp.Or(options.MaxTimeout, DefaultMaxTimeout)
+	return &Runtime{options: options, slots: make(chan struct{}, maxRunning)}
+}
+
+// Call runs the tool and returns its result. Every failure is a result with
+// isError. When ctx ends, so does the script's whole process tree.
+//
+// If report is not nil, it gets rising progress from the script's bars. It is
+// called on another goroutine, and a call that is slow may outlast Call.
+func (r *Runtime) Call(ctx context.Context, arguments json.RawMessage, report func(progress, total float64, message string)) json.RawMessage {
+	job, err := parseArguments(arguments, r.options)
+	if err != nil {
+		return refusal(err.Error())
+	}
+	select {
+	case r.slots <- struct{}{}:
+		defer func() { <-r.slots }()
+	case <-ctx.Done():
+	}
+	if ctx.Err() != nil {
+		return refusal("the call was stopped before the script started")
+	}
+	space := r.newWorkspace()
+	defer space.tidy()
+	run := execute(ctx, job, space, report)
+	if job.ownResult && run.succeeded() {
+		result, problem := ownResult(run.stdout, space)
+		if problem == "" {
+			return result
+		}
+		run.problem = problem
+	}
+	return captureResult(job, run, space)
+}
