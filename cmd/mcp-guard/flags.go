@@ -1,0 +1,115 @@
+package main
+
+import (
+	"errors"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/mcpguard/mcp-guard/proxy"
+)
+
+// A value is a flag that parses its own text.
+type value[T any] struct {
+	text   string
+	parsed T
+	parse  func(string) (T, error)
+}
+
+func (v *value[T]) String() string { return v.text }
+
+func (v *value[T]) Set(text string) (err error) {
+	v.text = text
+	v.parsed, err = v.parse(text)
+	return err
+}
+
+func newFlag[T any](name, fallback string, parse func(string) (T, error), usage string) cli.Flag {
+	v := &value[T]{parse: parse}
+	_ = v.Set(fallback) // each is a constant that a test parses
+	return &cli.GenericFlag{Name: name, Value: v, Usage: usage}
+}
+
+func valueOf[T any](c *cli.Context, name string) T { return c.Generic(name).(*value[T]).parsed }
+
+func switchFlag(name, usage string) cli.Flag {
+	return &cli.BoolFlag{Name: name, Usage: usage, DisableDefaultText: true}
+}
+
+// parseTime takes Go's durations, bare seconds, and "off" for zero.
+func parseTime(text string) (time.Duration, error) {
+	if text == "off" {
+		return 0, nil
+	}
+	if _, err := strconv.ParseFloat(text, 64); err == nil {
+		text += "s"
+	}
+	d, err := time.ParseDuration(text)
+	if err != nil || d < 0 {
+		return 0, errors.New("give a time such as 30s, 1.5m or 2h")
+	}
+	return d, nil
+}
+
+func parsePositiveTime(text string) (time.Duration, error) {
+	d, err := parseTime(text)
+	if err == nil && d == 0 {
+		err = errors.New("give a time above zero, such as 30s")
+	}
+	return d, err
+}
+
+var sizeUnits = map[string]float64{
+	"": 1, "b": 1, "kb": 1e3, "mb": 1e6, "gb": 1e9,
+	"k": 1 << 10, "kib": 1 << 10, "m": 1 << 20, "mib": 1 << 20, "g": 1 << 30, "gib": 1 << 30,
+}
+
+func parseSize(text string) (int, error) {
+	unit := strings.TrimLeft(text, "0123456789.")
+	number, err := strconv.ParseFloat(strings.TrimSuffix(text, unit), 64)
+	size := number * sizeUnits[strings.ToLower(strings.TrimSpace(unit))]
+	if err != nil || size < 1 || size > math.MaxInt/8 {
+		return 0, errors.New("give a size such as 512KiB, 64MiB or 1GB")
+	}
+	return int(size), nil
+}
+
+func parseAttach(text string) (proxy.Attach, error) {
+	attach, ok := map[string]proxy.Attach{"never": proxy.AttachNever, "crashes": proxy.AttachCrashes, "errors": proxy.AttachErrors}[text]
+	if !ok {
+		return 0, errors.New("give never, crashes or errors")
+	}
+	return attach, nil
+}
+
+// flagsFirst moves a subcommand's flags before its names. The library leaves
+// flags after a name unparsed, and "wrap sim --dry-run" must not write.
+func flagsFirst(app *cli.App, args []string) []string {
+	if len(args) < 2 || app.Command(args[1]) == nil {
+		return args
+	}
+	var flags, names []string
+	for rest := args[2:]; len(rest) > 0; rest = rest[1:] {
+		switch {
+		case !strings.HasPrefix(rest[0], "-"):
+			names = append(names, rest[0])
+		case !takesValue(app.Command(args[1]).Flags, strings.TrimLeft(rest[0], "-")):
+			flags = append(flags, rest[0])
+		case len(rest) == 1:
+			return slices.Concat(args[:2], flags, rest) // for the library to say that the value is missing
+		default:
+			flags, rest = append(flags, rest[:2]...), rest[1:]
+		}
+	}
+	return slices.Concat(args[:2], flags, names)
+}
+
+func takesValue(flags []cli.Flag, name string) bool {
+	return slices.ContainsFunc(flags, func(flag cli.Flag) bool {
+		return slices.Contains(flag.Names(), name) && flag.(cli.DocGenerationFlag).TakesValue()
+	})
+}

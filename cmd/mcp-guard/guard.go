@@ -1,0 +1,90 @@
+package main
+
+import (
+	"os"
+	"strings"
+	"time"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/mcpguard/mcp-guard/proxy"
+)
+
+const guardDescription = `Runs COMMAND and stands between it and the client. Whatever else the server
+prints goes to stderr, every request gets one answer, and no process is left.
+
+Examples:
+  mcp-guard -- python server.py
+  mcp-guard --restart --progress --log guard.log -- uv run server.py
+  mcp-guard --python-runtime -- npx -y some-server
+  mcp-guard check -- python server.py
+  mcp-guard wrap --client claude-desktop
+
+Exit status: the server's; 128+n after signal n; 126 or 127 if it cannot start;
+2 for a usage error.`
+
+func guardFlags() []cli.Flag {
+	return append([]cli.Flag{
+		&cli.StringFlag{Name: "log", TakesFile: true, Usage: "also append diverted output and stderr to `FILE`"},
+		newFlag("max-frame", "256MiB", parseSize, "fail a response larger than `SIZE`"),
+		newFlag("grace", "5s", parseTime, "let the server go on for `TIME` after the client closes stdin"),
+		newFlag("timeout", "off", parseTime, "fail and cancel a request that takes longer than `TIME`"),
+		switchFlag("restart", "start the server again when it exits"),
+		switchFlag("progress", "turn progress bars into progress notifications"),
+		newFlag("attach", "crashes", parseAttach, "show the model the last output `WHEN`: never, crashes or errors"),
+		switchFlag("pty", "give the server a terminal as stdout"),
+		switchFlag("no-isolate", "leave Python servers' streams alone"),
+		switchFlag("python-runtime", "add the python_runtime tool, which is no sandbox, to the server's"),
+	}, runtimeFlags()...)
+}
+
+// guardConfig reads the guard's flags.
+func guardConfig(c *cli.Context) (proxy.Config, error) {
+	config := proxy.Config{
+		Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr,
+		Log:       c.String("log"),
+		MaxFrame:  valueOf[int](c, "max-frame"),
+		Grace:     valueOf[time.Duration](c, "grace"),
+		Timeout:   valueOf[time.Duration](c, "timeout"),
+		Restart:   c.Bool("restart"),
+		Progress:  c.Bool("progress"),
+		Attach:    valueOf[proxy.Attach](c, "attach"),
+		PTY:       c.Bool("pty"),
+		NoIsolate: c.Bool("no-isolate"),
+	}
+	if c.Bool("python-runtime") {
+		server := toolServer(c)
+		config.Tool = &proxy.Tool{Name: server.Name, Definition: server.Definition, Serve: server.Serve}
+	} else if c.IsSet("python") || c.IsSet("max-timeout") {
+		return config, usagef(c, "--python and --max-timeout set up the python_runtime tool; add --python-runtime")
+	}
+	return config, nil
+}
+
+func (in *invocation) guard(c *cli.Context) error {
+	if err := in.needCommand(c); err != nil {
+		return err
+	}
+	config, err := guardConfig(c)
+	if err != nil {
+		return err
+	}
+	config.Command = in.command
+	if in.status, err = proxy.Run(c.Context, config); err != nil {
+		return usagef(c, "%w", err)
+	}
+	return nil
+}
+
+// needCommand checks that a server's command follows "--", and nothing else stands before it.
+func (in *invocation) needCommand(c *cli.Context) error {
+	switch {
+	case c.Args().Present() && in.hasCommand:
+		return usagef(c, "unexpected %q before --", c.Args().First())
+	case c.Args().Present():
+		return usagef(c, "put -- before the server's command: %s -- %s", c.Command.HelpName, strings.Join(c.Args().Slice(), " "))
+	case len(in.command) == 0 || in.command[0] == "":
+		return usagef(c, "no server to run; give its command after --, as in: %s -- python server.py", c.Command.HelpName)
+	}
+	return nil
+}

@@ -1,0 +1,121 @@
+// Command mcp-guard stands between an MCP client and a stdio server, and lets
+// only JSON-RPC through. See the README for its use.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"runtime/debug"
+	"slices"
+	"syscall"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/mcpguard/mcp-guard/internal/noise"
+)
+
+// version is set by the linker in a release.
+var version string
+
+const statusUsage = 2
+
+// An invocation is one run of the program.
+type invocation struct {
+	command    []string // what follows "--"
+	hasCommand bool
+	status     int
+}
+
+// A usageError is a mistake on the command line.
+type usageError struct {
+	error
+	helpFor string
+}
+
+func usagef(c *cli.Context, format string, args ...any) error {
+	return usageError{fmt.Errorf(format, args...), c.Command.HelpName}
+}
+
+func main() { os.Exit(run(os.Args)) }
+
+func run(args []string) int {
+	// Notify, not Ignore: the server would inherit an ignored SIGPIPE.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+	ctx, release := signal.NotifyContext(context.Background(), stopSignals()...)
+	defer release()
+
+	// The library would take "-- check" for a subcommand, so it never sees the server's words.
+	in := &invocation{}
+	if cut := slices.Index(args, "--"); cut >= 0 {
+		args, in.command, in.hasCommand = args[:cut], args[cut+1:], true
+	}
+	app := in.app()
+	err := app.RunContext(ctx, flagsFirst(app, args))
+	if err == nil {
+		return in.status
+	}
+	if usage, ok := errors.AsType[usageError](err); ok {
+		fmt.Fprint(os.Stderr, noise.Lines(fmt.Sprintf("%v\nrun \"%s --help\" for usage", err, usage.helpFor)))
+		return statusUsage
+	}
+	fmt.Fprint(os.Stderr, noise.Lines(err.Error()))
+	if _, ok := errors.AsType[cli.ExitCoder](err); ok { // help on a topic that does not exist
+		return statusUsage
+	}
+	return 1
+}
+
+// stopSignals leaves out those that the caller chose to ignore, as nohup does.
+func stopSignals() []os.Signal {
+	signals := slices.DeleteFunc([]os.Signal{os.Interrupt, syscall.SIGHUP}, signal.Ignored)
+	return append(signals, syscall.SIGTERM, syscall.SIGQUIT)
+}
+
+func (in *invocation) app() *cli.App {
+	app := &cli.App{
+		Name:     "mcp-guard",
+		HelpName: "mcp-guard",
+		Usage:    "let only JSON-RPC pass from a stdio MCP server to its client",
+		UsageText: "mcp-guard [flags] -- COMMAND [ARG...]\n" +
+			"mcp-guard python-runtime [flags]\n" +
+			"mcp-guard check [flags] -- COMMAND [ARG...]\n" +
+			"mcp-guard wrap | unwrap [flags] [NAME...]",
+		Description: guardDescription,
+		Version:     productVersion(),
+		Flags:       guardFlags(),
+		Action:      in.guard,
+		Commands: []*cli.Command{
+			in.pythonRuntimeCommand(),
+		},
+		DisableSliceFlagSeparator: true,
+		ExitErrHandler:            func(*cli.Context, error) {}, // or the library exits by itself
+		OnUsageError:              onUsageError,                 // or it prints the help to stdout
+	}
+	for _, command := range app.Commands {
+		command.OnUsageError, command.Before, command.HideHelpCommand = onUsageError, refuseEarlyFlags, true
+	}
+	return app
+}
+
+func onUsageError(c *cli.Context, err error, _ bool) error { return usagef(c, "%w", err) }
+
+// refuseEarlyFlags catches the guard's flags before a subcommand, where they would do nothing.
+func refuseEarlyFlags(c *cli.Context) error {
+	if early := c.Lineage()[1].LocalFlagNames(); len(early) > 0 {
+		return usagef(c, "--%s stands before %s; a subcommand's flags come after it", early[0], c.Command.Name)
+	}
+	return nil
+}
+
+func productVersion() string {
+	if info, ok := debug.ReadBuildInfo(); ok && version == "" && info.Main.Version != "(devel)" {
+		version = info.Main.Version
+	}
+	if version == "" {
+		return "dev"
+	}
+	return version
+}

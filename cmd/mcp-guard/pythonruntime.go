@@ -1,0 +1,55 @@
+package main
+
+import (
+	"os"
+	"time"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/mcpguard/mcp-guard/internal/noise"
+	"github.com/mcpguard/mcp-guard/internal/toolserver"
+	"github.com/mcpguard/mcp-guard/pyruntime"
+)
+
+func runtimeFlags() []cli.Flag {
+	return []cli.Flag{
+		&cli.StringFlag{Name: "python", TakesFile: true, Usage: "run python_runtime's scripts with the interpreter at `PATH` by default"},
+		newFlag("max-timeout", "10m", parsePositiveTime, "let no script run longer than `TIME`"),
+	}
+}
+
+func (in *invocation) pythonRuntimeCommand() *cli.Command {
+	return &cli.Command{
+		Name:      "python-runtime",
+		Usage:     "serve the python_runtime tool on its own",
+		UsageText: "mcp-guard python-runtime [flags]",
+		Description: `A stdio MCP server with one tool, which runs Python scripts with your own rights.
+It is no sandbox.
+
+Example:
+  mcp-guard python-runtime --python /opt/conda/envs/lab/bin/python`,
+		Flags:  append(runtimeFlags(), newFlag("grace", "5s", parseTime, "let scripts go on for `TIME` after the client closes stdin")),
+		Action: in.pythonRuntime,
+	}
+}
+
+func (in *invocation) pythonRuntime(c *cli.Context) error {
+	if c.Args().Present() || in.hasCommand {
+		return usagef(c, "python-runtime takes no command; to add the tool to a server, run: mcp-guard --python-runtime -- COMMAND")
+	}
+	sink := noise.NewSink(os.Stderr, nil)
+	defer sink.Flush()
+	server := toolServer(c)
+	server.Say = sink.Say
+	server.Serve(c.Context, os.Stdin, os.Stdout)
+	return nil
+}
+
+// toolServer is the same on its own and added to a server.
+func toolServer(c *cli.Context) *toolserver.Server {
+	runtime := pyruntime.New(pyruntime.Options{Python: c.String("python"), MaxTimeout: valueOf[time.Duration](c, "max-timeout")})
+	return &toolserver.Server{
+		Version: productVersion(), Name: pyruntime.Name, Definition: runtime.Definition(), Call: runtime.Call,
+		Grace: valueOf[time.Duration](c, "grace"),
+	}
+}
