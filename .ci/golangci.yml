@@ -1,0 +1,15 @@
+version: "2"
+run:
+  relative-path-mode: gomod
+linters:
+  enable: [errorlint, gocritic, misspell, modernize, nilnesserr, revive, unconvert, unparam, usetesting]
+  settings:
+    misspell:
+      ignore-rules: [cancelled]
+  exclusions:
+    presets: [std-error-handling]
+formatters:
+  enable: [gofmt, goimports]
+issues:
+  max-issues-per-linter: 0
+  max-same-issues: 0

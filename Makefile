@@ -1,0 +1,30 @@
+PREFIX ?= $(HOME)/.local
+LINT := .tools/lint/bin
+
+.PHONY: build demo test install lint bench soak fuzz dist clean
+
+build:
+	CGO_ENABLED=0 go build -trimpath -ldflags '-s -w' -o bin/mcp-guard ./cmd/mcp-guard
+
+demo: build
+	@go run ./scripts/demo bin/mcp-guard examples/noisy/server.py
+
+test:
+	@scripts/test
+
+install: build
+	mkdir -p "$(DESTDIR)$(PREFIX)/bin"
+	install -m 755 bin/mcp-guard "$(DESTDIR)$(PREFIX)/bin/mcp-guard"
+
+# mypy takes one folder at a time, as several examples are named server.py.
+lint:
+	@scripts/setup python lint
+	for system in linux darwin windows; do GOOS=$$system go vet ./... && GOOS=$$system $(LINT)/golangci-lint run --config .ci/golangci.yml || exit; done
+	$(LINT)/ruff check --config .ci/ruff.toml .
+	$(LINT)/ruff format --config .ci/ruff.toml --check .
+	for folder in examples/*/ internal/isolate/hook pyruntime/python; do \
+		$(LINT)/mypy --config-file .ci/mypy.ini --python-executable .tools/python/bin/python $$folder || exit; \
+	done
+
+clean:
+	rm -rf bin dist examples/science/build
