@@ -33,7 +33,8 @@ func BenchmarkScanner(b *testing.B) {
 				b.SetBytes(int64(len(input)))
 				for b.Loop() {
 					s := NewScanner(&cutReader{data: input, sizes: []int{1 << 16}}, 256<<20)
-					for _, err := s.Scan(); err == nil; _, err = s.Scan() {
+					for err := error(nil); err == nil; {
+						_, err = s.Scan()
 					}
 				}
 			})

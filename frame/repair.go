@@ -40,7 +40,8 @@ var repairNames = map[Repair]string{
 // All iterates over the single repairs in r.
 func (r Repair) All() iter.Seq[Repair] {
 	return func(yield func(Repair) bool) {
-		for ; r != 0 && yield(r&-r); r &= r - 1 {
+		for rest := r; rest != 0 && yield(rest&-rest); {
+			rest &= rest - 1
 		}
 	}
 }

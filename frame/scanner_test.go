@@ -85,7 +85,7 @@ func TestFrameAfterNoise(t *testing.T) {
 	for _, noise := range []string{
 		"", "banner\n", "-4.643", "\r 40%|████  |", "\x1b[?25l", "\x1b[", "\x00\xff\xfe", "\xef\xbb", "\n\n",
 		"[db] ready\n", "{'a': 1}\n", "[1, 2]\n[]\n{}\n42\n", `reading "POSCAR`, "{", "[[", `{"a`, `{"a"`, `{"a":`,
-		`{"a": "rela`, `{"a": "x\`, `{"a": "\u00`, `{"a": [0.1, `, `{"a": 1e`, `{"a": tr`, `{"a": -`, `["x", "y`,
+		`{"a": "unfin`, `{"a": "x\`, `{"a": "\u00`, `{"a": [0.1, `, `{"a": 1e`, `{"a": tr`, `{"a": -`, `["x", "y`,
 		"{\n  \"partial\": [\n", "{\n  \"partial\": [", "[\n", "[", "Content-Length: 5", "Content-Type: a\nx\n",
 		`{"level":30,"id":7,"method":"GET"}` + "\n", `{"jsonrpc":"1.0","result":1}` + "\n", `{"jsonrpc":"2.0","method":5}`,
 		`{"sent":` + note + "}\n", `INFO {"sent":[` + note + "]}\n", `[1,` + note + "]\n",

@@ -118,21 +118,19 @@ func ending(j *job, r *run) string {
 
 // summary is the text for the model.
 func summary(ending string, stdout, stderr *stream, fileList string) string {
-	if fileList != "" {
-		fileList = "\n--- files ---\n" + fileList
-	}
 	const headings = 64
 	room := maxText - len(ending) - len(fileList) - headings
 	out, err := noise.Plain(stdout.raw), noise.Plain(stderr.raw)
 	// Each stream has half of the room, and what the other leaves.
 	out, err = stdout.fit(out, room-min(len(err), room/2)), stderr.fit(err, room-min(len(out), room/2))
-	text := ending + "\n"
-	for _, part := range [][2]string{{"stdout", out}, {"stderr", err}} {
-		if part[1] != "" {
-			text += fmt.Sprintf("\n--- %s ---\n%s\n", part[0], strings.TrimSuffix(part[1], "\n"))
-		}
+	return ending + "\n" + section("stdout", out) + section("stderr", err) + section("files", fileList)
+}
+
+func section(heading, text string) string {
+	if text == "" {
+		return ""
 	}
-	return text + fileList
+	return fmt.Sprintf("\n--- %s ---\n%s\n", heading, strings.TrimSuffix(text, "\n"))
 }
 
 // field returns the stream for structuredContent, within room bytes on the wire.

@@ -74,12 +74,13 @@ func (l *Ledger) probe(params []byte, page int) {
 	l.request(mcp.ListTools, params, func(response []byte) {
 		result := rawjson.Get(response, "result")
 		found, cursor := l.listsTool(result), rawjson.Get(result, "nextCursor")
-		if !found && hasMore(result) && page < mostPages {
+		unfinished := !found && hasMore(result) && page < mostPages
+		if unfinished && l.server.phase == ready {
 			l.probe(rawjson.Set(params, cursor, "cursor"), page+1)
 			return
 		}
 		l.added.probing = false
-		if response == nil {
+		if response == nil || unfinished {
 			l.releaseCalls()
 		} else {
 			l.learn(found)

@@ -143,19 +143,19 @@ type Ending struct {
 // output has been reported. It returns whether to start another, and after what pause.
 func (l *Ledger) ServerEnded(end Ending, now time.Time) (pause time.Duration, restart bool) {
 	l.now = now
-	for len(l.waiting.queue) > 0 {
-		l.releaseFirst()
-	}
-	l.waiting.losses = nil
 	s := &l.server
 	// A call that kills a sound server makes no crash loop, however often the client repeats it.
 	if s.worked || s.phase == ready && now.Sub(s.readySince) >= steadyAfter {
 		s.crashes = 0
 	}
 	s.crashes++
+	s.phase, s.worked = down, false
+	for len(l.waiting.queue) > 0 {
+		l.releaseFirst()
+	}
+	l.waiting.losses = nil
 	wanted := l.config.Restart && !end.Final && (!l.clientClosed || slices.ContainsFunc(l.all(), isUnsent))
 	restart = wanted && s.crashes < crashLoop
-	s.phase, s.worked = down, false
 	switch {
 	case restart:
 		end.Cause += "; restarting it, so the next request may succeed"

@@ -56,9 +56,14 @@ func (l *Ledger) admit(event *frame.Event, pipeSize int) {
 		return
 	}
 	w := waiter{glued: event.Glued, since: l.now, until: l.now, noises: room.noises}
+	strays := 0
 	for _, m := range event.Messages {
+		if m.Role != frame.Response {
+			continue
+		}
 		r, _ := l.match(m.ID)
-		if m.Role != frame.Response || r == nil || l.asks.echoes(r, m.Raw) {
+		if r == nil || l.asks.echoes(r, m.Raw) {
+			strays++
 			continue
 		}
 		switch earlier := room.suspects[r]; {
@@ -76,7 +81,8 @@ func (l *Ledger) admit(event *frame.Event, pipeSize int) {
 			w.until = l.now.Add(shortWait)
 		}
 	}
-	if len(room.queue) == 0 && w.until.Equal(l.now) {
+	// A stray is judged now, or it could pass for the response to a request that is sent meanwhile.
+	if len(room.queue) == 0 && w.until.Equal(l.now) || strays == len(event.Messages) {
 		l.pass(event.Data, event.Messages, event.Glued)
 		return
 	}

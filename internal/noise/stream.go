@@ -2,6 +2,7 @@ package noise
 
 import (
 	"bytes"
+	"slices"
 	"unicode/utf8"
 )
 
@@ -21,7 +22,7 @@ func (s *Sink) Stream() *Stream { return &Stream{sink: s} }
 func (s *Stream) Write(p []byte) (int, error) {
 	text := p
 	if len(s.partial) > 0 {
-		text = append(s.partial, p...)
+		text = slices.Concat(s.partial, p)
 	}
 	end := len(Whole(text))
 	text, s.partial = text[:end], bytes.Clone(text[end:])

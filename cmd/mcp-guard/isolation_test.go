@@ -1,0 +1,154 @@
+//go:build unix
+
+package main
+
+import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"strings"
+	"testing"
+
+	"github.com/mcpguard/mcp-guard/internal/testkit"
+)
+
+func kind(t *testing.T, name string) []string {
+	return []string{testkit.Python(t), testkit.Path("internal/testkit/servers/kinds.py"), name}
+}
+
+func expectIsolation(t *testing.T, c *testkit.Conn) {
+	t.Helper()
+	c.Call("dots", object{})
+	c.AwaitNoise("....")
+	for range 3 {
+		equal(t, testkit.Digest(c.Call("large", object{}).Text()), testkit.Digest(strings.Repeat("0123456789", 200_000)))
+	}
+	equal(t, c.Call("read_stdin", object{}).Text(), "-1")
+}
+
+func TestIsolationOfEachKindOfServer(t *testing.T) {
+	t.Parallel()
+	for _, name := range []string{"sdk", "low-level", "fastmcp", "redirects", "own-stream", "no-channel"} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			expectIsolation(t, testkit.Start(t, guarded(kind(t, name))).Handshake(nil))
+		})
+	}
+}
+
+func TestIsolationBehindLaunchers(t *testing.T) {
+	t.Parallel()
+	for name, launcher := range map[string]func(*testing.T) []string{
+		"sh":    func(*testing.T) []string { return []string{"sh", "-c", `echo activating; "$@"`, "sh"} },
+		"guard": func(*testing.T) []string { return []string{"mcp-guard", "--pty", "--"} },
+		"uv": func(t *testing.T) []string {
+			return []string{testkit.Need(t, ".tools/python/bin/uv"), "run", "--offline", "--no-project", "--python", testkit.Python(t)}
+		},
+		"conda": func(t *testing.T) []string {
+			return []string{testkit.Need(t, ".tools/conda/bin/conda"), "run", "--no-capture-output", "--prefix", testkit.Need(t, ".tools/python")}
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			expectIsolation(t, testkit.Start(t, guarded(append(launcher(t), kind(t, "sdk")...))).Handshake(nil))
+		})
+	}
+}
+
+func TestIsolationLeavesOthersTheirStreams(t *testing.T) {
+	t.Parallel()
+	c := testkit.Start(t, guarded(kind(t, "sdk"))).Handshake(nil)
+	equal(t, c.Call("nested", object{}).Text(), `{"jsonrpc":"2.0","id":1,"result":{}}`+"\n")
+	c.Begin("reload", object{})
+	// The old process may read a line or two ahead before it goes.
+	testkit.Until(t, "the reloaded server to read stdin", func() bool {
+		_, _ = c.Stdin.Write([]byte("\n"))
+		return strings.Contains(c.Noise(), "reloaded")
+	})
+}
+
+func TestHookLeavesPythonAsItWas(t *testing.T) {
+	t.Parallel()
+	const show = `import sys; print("a → b", sys.path[1:], getattr(sys, "mark", None), set(sys.modules) - {"sitecustomize", "_mcp_guard_hook"} == BEFORE)`
+	for _, theirs := range []string{"import sys; sys.mark = 'theirs'", "import no_such_module"} {
+		env := []string{"PYTHONPATH=" + filepath.Dir(testkit.Write(t, "sitecustomize.py", theirs, 0o644))}
+		bare := exec.Command(testkit.PlainPython(), "-c", "import sys; print(set(sys.modules) - {'sitecustomize'})")
+		bare.Env = testkit.Env(env...)
+		modules, _ := bare.Output()
+		script := testkit.Write(t, "show.py", strings.Replace(show, "BEFORE", strings.TrimSpace(string(modules)), 1), 0o644)
+		bare = exec.Command(testkit.PlainPython(), script)
+		bare.Env = testkit.Env(env...)
+		want, _ := bare.CombinedOutput()
+		testkit.Contains(t, string(want), "True")
+
+		c := testkit.Start(t, guarded([]string{testkit.PlainPython(), script}), env...)
+		equal(t, c.Close(), 0)
+		testkit.Contains(t, c.Noise(), strings.SplitAfter(string(want), "\n")...)
+		equal(t, len(c.Noise()), len(want))
+	}
+}
+
+func TestPrintsShowAtOnceInALegacyLocale(t *testing.T) {
+	t.Parallel()
+	command := []string{testkit.PlainPython(), "-c", `print("a \u2192 b"); input()`}
+	testkit.Start(t, guarded(command), "LC_ALL=C", "PYTHONUTF8=0", "PYTHONCOERCECLOCALE=0").AwaitNoise("a → b\n")
+}
+
+func TestHookNeedsAPrivateFolder(t *testing.T) {
+	t.Parallel()
+	shared := t.TempDir()
+	if err := os.Chmod(shared, 0o777); err != nil {
+		t.Fatal(err)
+	}
+	for _, base := range []string{shared, "/dev/null/x"} {
+		env := []string{"HOME=" + base, "TMPDIR=" + base, "XDG_CACHE_HOME=" + base, "XDG_RUNTIME_DIR=" + base, "PYTHONPATH="}
+		c := testkit.Start(t, guarded(testkit.Actor("")), env...)
+		equal(t, c.Result(c.Act(`reply(os.environ["PYTHONPATH"])`)).Text(), "")
+		equal(t, c.Close(), 0)
+		equal(t, c.Noise(), "")
+	}
+}
+
+func TestKilledGuardsLeaveNoGrowingLitter(t *testing.T) {
+	t.Parallel()
+	base, err := os.MkdirTemp("", "s") //nolint:usetesting // a socket's path must be short
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { os.RemoveAll(base) })
+	sockets := func() []string {
+		found, _ := filepath.Glob(filepath.Join(base, "mcp-guard", "sockets", "*"))
+		return found
+	}
+	start := func() *testkit.Conn {
+		return testkit.Start(t, guarded(testkit.Actor("")), "XDG_RUNTIME_DIR="+base).Handshake(nil)
+	}
+	living := start()
+	for range 3 {
+		killed := start()
+		_ = killed.Cmd.Process.Kill()
+		killed.Status()
+	}
+	info, _ := os.Stat(filepath.Dir(sockets()[0]))
+	equal(t, info.Mode().Perm(), 0o700)
+	start().Close()
+	equal(t, len(sockets()), 1)
+	living.Close()
+	equal(t, len(sockets()), 0)
+}
+
+func TestPTY(t *testing.T) {
+	t.Parallel()
+	c := actor(t, "--pty")
+	equal(t, c.Result(c.Act(`reply(str([os.isatty(fd) for fd in range(3)] + [os.get_terminal_size(1).columns]))`)).Text(), "[False, True, False, 120]")
+	if runtime.GOOS == "linux" {
+		c.Result(c.Act(`subprocess.Popen([sys.executable, "-c", "import os, time\nwhile True: os.write(1, b'.'); time.sleep(0.0005)"]); reply()`))
+		c.AwaitNoise("....")
+		for range 5 {
+			equal(t, testkit.Digest(c.Result(c.Act(`reply("0123456789" * 200_000)`)).Text()), testkit.Digest(strings.Repeat("0123456789", 200_000)))
+		}
+	}
+	testkit.Contains(t, c.Failure(c.Act(`out("last\nwords"); os._exit(5)`)), "last\nwords")
+	equal(t, c.Status(), 5)
+}

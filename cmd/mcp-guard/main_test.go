@@ -1,0 +1,113 @@
+//go:build unix
+
+package main
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"syscall"
+	"testing"
+
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+	"github.com/rogpeppe/go-internal/testscript"
+
+	"github.com/mcpguard/mcp-guard/internal/testkit"
+)
+
+type object = testkit.Object
+
+// The test binary is also the guard, so that runs under the race detector too.
+func TestMain(m *testing.M) {
+	testscript.Main(withOwnFolders{m}, map[string]func(){"mcp-guard": main, "stateless-server": statelessServer})
+}
+
+// withOwnFolders keeps the tests out of the user's cache and state.
+type withOwnFolders struct{ *testing.M }
+
+func (m withOwnFolders) Run() int {
+	folder, err := os.MkdirTemp("", "guard")
+	if err != nil {
+		panic(err)
+	}
+	defer os.RemoveAll(folder)
+	if cache, err := exec.Command("go", "env", "GOCACHE").Output(); err == nil {
+		os.Setenv("GOCACHE", string(cache[:len(cache)-1]))
+	}
+	for _, name := range []string{"XDG_CACHE_HOME", "XDG_RUNTIME_DIR", "XDG_STATE_HOME"} {
+		os.Setenv(name, folder)
+	}
+	return m.M.Run()
+}
+
+func TestScripts(t *testing.T) {
+	testscript.Run(t, testscript.Params{
+		Dir: "testdata",
+		Setup: func(env *testscript.Env) error {
+			env.Setenv("GORACE", "atexit_sleep_ms=0")
+			env.Setenv("HOME", filepath.Join(env.WorkDir, "home"))
+			env.Setenv("PYTHON", testkit.PlainPython())
+			env.Setenv("ACTOR", testkit.Path("internal/testkit/servers/actor.py"))
+			return nil
+		},
+		Cmds: map[string]func(*testscript.TestScript, bool, []string){
+			// status N COMMAND... runs a command that must exit with N.
+			"status": func(ts *testscript.TestScript, _ bool, args []string) {
+				got := 0
+				if exit, ok := ts.Exec(args[1], args[2:]...).(*exec.ExitError); ok { //nolint:errorlint // never wrapped
+					got = exit.ExitCode()
+				}
+				if strconv.Itoa(got) != args[0] {
+					ts.Fatalf("exit status %d, want %s", got, args[0])
+				}
+			},
+		},
+	})
+}
+
+// guarded puts the guard, with flags, before a command.
+func guarded(command []string, flags ...string) []string {
+	return slices.Concat([]string{"mcp-guard"}, flags, []string{"--"}, command)
+}
+
+// actor connects to the scriptable server behind the guard.
+func actor(t *testing.T, flags ...string) *testkit.Conn {
+	t.Helper()
+	return testkit.Start(t, guarded(testkit.Actor(""), flags...)).Handshake(nil)
+}
+
+// statelessServer is an official server that speaks 2026-07-28, which the Python SDK 1.x
+// does not. Its tool "stop" makes its process call the science example's Fortran.
+func statelessServer() {
+	server := mcp.NewServer(&mcp.Implementation{Name: "stateless", Version: "1"}, nil)
+	add := func(name string, run func() string) {
+		server.AddTool(&mcp.Tool{Name: name, InputSchema: object{"type": "object"}},
+			func(context.Context, *mcp.CallToolRequest) (*mcp.CallToolResult, error) {
+				return &mcp.CallToolResult{Content: []mcp.Content{&mcp.TextContent{Text: run()}}}, nil
+			})
+	}
+	add("pid", func() string { return strconv.Itoa(os.Getpid()) })
+	add("stop", func() string {
+		const code = "import ctypes, sys; ctypes.CDLL(sys.argv[1]).kepler(ctypes.c_double(1), ctypes.c_double(2))"
+		args := []string{testkit.PlainPython(), "-c", code, testkit.Path("examples/science/build/libscience.so")}
+		return fmt.Sprint(syscall.Exec(args[0], args, os.Environ()))
+	})
+	add("grow", func() string {
+		server.AddTool(&mcp.Tool{Name: "new", InputSchema: object{"type": "object"}}, nil)
+		return "grown"
+	})
+	_ = server.Run(context.Background(), &mcp.StdioTransport{})
+}
+
+var statelessMeta = object{"io.modelcontextprotocol/protocolVersion": "2026-07-28", "io.modelcontextprotocol/clientCapabilities": object{}}
+
+func equal[T comparable](t *testing.T, got, want T) {
+	t.Helper()
+	if got != want {
+		t.Fatalf("got %.1000v, want %.1000v", fmt.Sprint(got), fmt.Sprint(want))
+	}
+}

@@ -1,0 +1,187 @@
+//go:build unix
+
+package main
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"testing"
+	"unicode/utf8"
+
+	"github.com/mcpguard/mcp-guard/internal/testkit"
+)
+
+func TestNoiseGoesToStderr(t *testing.T) {
+	t.Parallel()
+	c := testkit.Start(t, guarded(testkit.Actor(`out("banner...")`))).Handshake(nil)
+	equal(t, c.Result(c.Act(`out(b"\xff\0[" * 3 + b"{\n-4.6"); reply(); out("after")`)).Text(), "ok")
+	equal(t, c.Close(), 0)
+	equal(t, c.Noise(), "banner..."+strings.Repeat("\ufffd\x00[", 3)+"{\n-4.6after")
+	equal(t, len(c.Messages()), 2)
+}
+
+func TestHostileNoiseStopsNothing(t *testing.T) {
+	t.Parallel()
+	c := actor(t)
+	for _, noise := range []string{`"[" * 2_000_000`, `'{"a":' * 400_000`, `"." * 20_000_000`, `__import__("random").Random(1).randbytes(500_000)`} {
+		equal(t, c.Result(c.Act(`out(`+noise+`); reply()`)).Text(), "ok")
+	}
+	equal(t, c.Close(), 0)
+	equal(t, len(c.Messages()), 5)
+	equal(t, utf8.ValidString(c.Noise()), true)
+}
+
+func TestCleanServerIsLeftAlone(t *testing.T) {
+	t.Parallel()
+	c := actor(t)
+	const request = `{"id": "a\u00e9", "jsonrpc":"2.0","method":"tools/call","params":{"name":"act","arguments":{"code":"reply(LINE.decode())","x":"%s"}}}` + " \r"
+	padding := strings.Repeat(`\u00e9`, 500_000)
+	c.Send(request, padding)
+	equal(t, c.Result(`"a\u00e9"`).Text(), fmt.Sprintf(request, padding)+"\n")
+	const frame = `{"result": {"b":1.0e+2, "a":12345678901234567890123, "s":"<&>\u00e9é\/"}, "id":2.0, "jsonrpc":"2.0"}`
+	c.Act(`out(r'''` + frame + `''' + "\n")`)
+	equal(t, c.Response("2.0").Line, frame+"\n")
+	equal(t, c.Close(), 0)
+	equal(t, c.Noise(), "")
+}
+
+func TestEachRepairIsReportedOnce(t *testing.T) {
+	t.Parallel()
+	c := actor(t)
+	for range 3 {
+		testkit.Contains(t, c.Response(c.Act(`out(result(n=float("nan")).replace("\n", "\r\n"))`)).Line, `"n": null}}`+"\n")
+	}
+	c.Close()
+	equal(t, strings.Count(c.Noise(), "NaN"), 1)
+	equal(t, strings.Count(c.Noise(), "carriage return"), 1)
+}
+
+func TestStalledStderrDropsAndSaysSo(t *testing.T) {
+	t.Parallel()
+	log := filepath.Join(t.TempDir(), "log")
+	c := testkit.Launch(t, guarded(testkit.Actor(""), "--log", log)).ReadStdout().Handshake(nil)
+	equal(t, c.Result(c.Act(`out("noise\n" * 700_000); err("error\n" * 700_000); reply()`)).Text(), "ok")
+	c.ReadStderr().AwaitNoise("mcp-guard: dropped ")
+	equal(t, c.Close(), 0)
+	equal(t, len(testkit.Read(t, log)), 2*6*700_000)
+}
+
+func TestStalledOrClosedStderrDoesNotHoldTheExit(t *testing.T) {
+	t.Parallel()
+	for _, closed := range []bool{false, true} {
+		c := testkit.Launch(t, guarded(testkit.Actor(""))).ReadStdout().Handshake(nil)
+		if closed {
+			c.Stderr.Close()
+		}
+		equal(t, c.Result(c.Act(`out("noise\n" * 100_000); reply()`)).Text(), "ok")
+		equal(t, c.Close(), 0)
+	}
+}
+
+func TestSlowClientLosesNoFrameAndBlocksNoRequest(t *testing.T) {
+	t.Parallel()
+	c := testkit.Launch(t, guarded(testkit.Actor(""))).ReadStderr()
+	c.Act(`import threading; threading.Thread(target=out, args=[frame(method="m", params=["x" * 50_000]) * 300 + result()]).start()`)
+	c.Act(`err("still listening")`)
+	c.AwaitNoise("still listening")
+	c.ReadStdout().Response("1")
+	equal(t, len(c.Messages()), 301)
+}
+
+func TestExitStatus(t *testing.T) {
+	t.Parallel()
+	for code, status := range map[string]int{"os._exit(0)": 0, "os._exit(3)": 3, "os.kill(os.getpid(), 9)": 137} {
+		c := actor(t)
+		id := c.Act(`reply(); out('last {"words'); ` + code)
+		equal(t, c.Status(), status)
+		equal(t, c.Result(id).Text(), "ok")
+		testkit.Contains(t, c.Noise(), `last {"words`)
+	}
+}
+
+func TestResponsesFollowTheClientsEOF(t *testing.T) {
+	t.Parallel()
+	c := actor(t, "--grace", "1m")
+	id := c.Act(`assert os.read(0, 1) == b""; reply()`)
+	equal(t, c.Close(), 0)
+	equal(t, c.Result(id).Text(), "ok")
+}
+
+func TestNoProcessIsLeft(t *testing.T) {
+	t.Parallel()
+	signal := func(s syscall.Signal) func(*testkit.Conn) {
+		return func(c *testkit.Conn) { _ = c.Cmd.Process.Signal(s) }
+	}
+	for name, end := range map[string]func(*testkit.Conn){
+		"stdin closes": func(c *testkit.Conn) { c.Stdin.Close() },
+		"stdin closes behind a request that is not read": func(c *testkit.Conn) {
+			c.Act("#" + strings.Repeat("x", 10<<20))
+			c.Stdin.Close()
+		},
+		"SIGTERM": signal(syscall.SIGTERM),
+		"SIGQUIT": signal(syscall.SIGQUIT),
+		"SIGKILL": signal(syscall.SIGKILL),
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			c := actor(t, "--grace", "100ms")
+			pids := strings.Fields(c.Result(c.Act(`family(); time.sleep(600)`)).Text())
+			end(c)
+			c.Status()
+			testkit.Gone(t, pids...)
+		})
+	}
+}
+
+func TestServersExitEndsItsChildren(t *testing.T) {
+	t.Parallel()
+	c := actor(t)
+	pids := strings.Fields(c.Result(c.Act(`family(); os._exit(4)`)).Text())
+	equal(t, c.Status(), 4)
+	testkit.Gone(t, pids...)
+}
+
+func TestBrokenStdoutEndsTheServer(t *testing.T) {
+	t.Parallel()
+	c := actor(t)
+	pids := strings.Fields(c.Result(c.Act(`family()`)).Text())
+	c.Stdout.Close()
+	c.Act(`reply()`)
+	equal(t, c.Status(), 137)
+	testkit.Gone(t, pids...)
+}
+
+func TestClientThatNeverReadsDoesNotHoldTheGuard(t *testing.T) {
+	t.Parallel()
+	for _, signalled := range []bool{false, true} {
+		c := testkit.Launch(t, guarded(testkit.Actor(""), "--grace", "100ms")).ReadStderr()
+		c.Act(`reply("x" * 500_000); err("written")`)
+		c.AwaitNoise("written")
+		if signalled {
+			_ = c.Cmd.Process.Signal(syscall.SIGTERM)
+		} else {
+			c.Stdin.Close()
+		}
+		equal(t, c.Status() == 0, !signalled)
+	}
+}
+
+func TestServerInheritsNoIgnoredSignal(t *testing.T) {
+	t.Parallel()
+	c := testkit.Start(t, guarded([]string{"sh", "-c", "kill -PIPE $$"}))
+	equal(t, c.Close(), 128+int(syscall.SIGPIPE))
+}
+
+func TestLogIsPrivateAndAppended(t *testing.T) {
+	t.Parallel()
+	log := testkit.Write(t, "log", "earlier\n", 0o644)
+	c := actor(t, "--log", log)
+	c.Result(c.Act(`out("from stdout\n"); err("from stderr\n"); reply()`))
+	c.Close()
+	testkit.Contains(t, testkit.Read(t, log), "earlier\n", "from stdout\n", "from stderr\n")
+	info, _ := os.Stat(log)
+	equal(t, info.Mode().Perm(), 0o600)
+}

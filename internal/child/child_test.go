@@ -1,0 +1,81 @@
+package child
+
+import (
+	"bufio"
+	"io"
+	"os"
+	"runtime"
+	"strconv"
+	"strings"
+	"testing"
+
+	"go.uber.org/goleak"
+
+	"github.com/mcpguard/mcp-guard/internal/testkit"
+)
+
+func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+
+// escapee starts a process whose child has left its group and holds its stdout.
+func escapee(t *testing.T, then string) (p *Process, stdout *bufio.Reader, pid string) {
+	if runtime.GOOS != "linux" {
+		t.Skip("needs /proc")
+	}
+	const code = "import subprocess, time; print(subprocess.Popen(['sleep', '600'], start_new_session=True).pid, flush=True); "
+	p, err := Start(Spec{Args: []string{testkit.PlainPython(), "-c", code + then}})
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { _, _, _ = p.Stdin.Close(), p.Stdout.Close(), p.Stderr.Close() })
+	stdout = bufio.NewReader(p.Stdout)
+	pid, _ = stdout.ReadString('\n')
+	return p, stdout, strings.TrimSpace(pid)
+}
+
+func TestStopReachesDescendantsInOtherGroups(t *testing.T) {
+	p, _, pid := escapee(t, "time.sleep(600)")
+	p.Stop()
+	p.Wait()
+	testkit.Gone(t, pid)
+	testkit.Contains(t, p.Exit().String(), "SIGTERM")
+}
+
+func TestOutputEndsThoughADaemonHoldsIt(t *testing.T) {
+	p, stdout, pid := escapee(t, "print('x' * 50_000)")
+	p.Wait()
+	rest, err := io.ReadAll(stdout)
+	if len(rest) != 50_001 || err != nil {
+		t.Errorf("got %d bytes, %v", len(rest), err)
+	}
+	number, _ := strconv.Atoi(pid)
+	if daemon, err := os.FindProcess(number); err == nil && number > 0 {
+		_ = daemon.Kill()
+	}
+}
+
+func TestLaunchHint(t *testing.T) {
+	for line, hinted := range map[string]bool{
+		"conda|run|-n|lab|python|s.py":                 true,
+		`C:\Miniconda\Scripts\conda.exe|run|python`:    true,
+		"sh|-c|/opt/conda/bin/conda run -n lab python": true,
+		"conda|run|--no-capture-output|-n|lab|python":  false,
+		"conda|run|-n|lab|--live-stream|python":        false,
+		"micromamba|run|python":                        false,
+		"/opt/conda/bin/python|run":                    false,
+	} {
+		if got := LaunchHint(strings.Split(line, "|")); (got != "") != hinted {
+			t.Errorf("%s: got %q", line, got)
+		}
+	}
+}
+
+func TestBatchArgumentsStayText(t *testing.T) {
+	got, err := batchCommandLine(`C:\a b\npx.cmd`, []string{"-y", "@scope/pkg", "", "a&b", `say "hi\"`, "%PATH%", `C:\my dir\`})
+	const want = `cmd.exe /d /e:on /v:off /s /c ""C:\a b\npx.cmd" -y @scope/pkg "" "a&b" "say ""hi\\""" "%%cd:~,%PATH%%cd:~,%" "C:\my dir\\""`
+	if got != want || err != nil {
+		t.Errorf("got %s, %v", got, err)
+	}
+	if _, err := batchCommandLine("a.cmd", []string{"two\nlines"}); err == nil {
+		t.Error("a line break was accepted")
+	}
+}

@@ -1,0 +1,327 @@
+package ledger
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/mcpguard/mcp-guard/frame"
+)
+
+// A bench drives a ledger with a clock of its own, and records what it does.
+type bench struct {
+	*Ledger
+	t        *testing.T
+	clock    time.Time
+	pipe     strings.Reader
+	scanner  *frame.Scanner
+	pipeSize int
+	did      map[Verb][]string
+}
+
+func newBench(t *testing.T, config Config) *bench {
+	config.AttachToCrashes = true
+	b := &bench{Ledger: New(config), t: t, clock: time.Unix(1e9, 0), did: map[Verb][]string{}}
+	b.start()
+	return b
+}
+
+func (b *bench) collect() {
+	for _, a := range b.Actions() {
+		b.did[a.Verb] = append(b.did[a.Verb], strings.TrimSuffix(string(a.Data), "\n"))
+	}
+}
+
+func (b *bench) start() {
+	b.scanner = frame.NewScanner(&b.pipe, 1<<20)
+	b.ServerStarted(b.clock)
+	b.collect()
+}
+
+func (b *bench) crash() bool {
+	_, restart := b.ServerEnded(Ending{Cause: "it died"}, b.clock)
+	b.collect()
+	return restart
+}
+
+func (b *bench) client(lines ...string) {
+	for _, line := range lines {
+		b.FromClient([]byte(line+"\n"), b.clock)
+		b.collect()
+	}
+}
+
+// stdout is the server writing lines.
+func (b *bench) stdout(lines ...string) {
+	for b.pipe.Reset(strings.Join(lines, "\n") + "\n"); b.pipe.Len() > 0; {
+		events, _ := b.scanner.Scan()
+		for i := range events {
+			b.FromServer(&events[i], b.pipeSize, b.clock)
+		}
+		b.collect()
+	}
+}
+
+// wait ticks only at the deadlines that the ledger asks for.
+func (b *bench) wait(d time.Duration) {
+	end := b.clock.Add(d)
+	for due := b.Deadline(); !due.IsZero() && !due.After(end); due = b.Deadline() {
+		if due.After(b.clock) {
+			b.clock = due
+		}
+		b.Tick(b.clock, false)
+		b.collect()
+	}
+	b.clock = end
+}
+
+// expect checks and forgets what was done with a verb. A wanted text that starts with ~ need only be contained.
+func (b *bench) expect(verb Verb, want ...string) {
+	b.t.Helper()
+	got := b.did[verb]
+	delete(b.did, verb)
+	if !slices.EqualFunc(got, want, func(got, want string) bool {
+		part, loose := strings.CutPrefix(want, "~")
+		return got == want || loose && strings.Contains(got, part)
+	}) {
+		b.t.Fatalf("verb %d:\n got %.1000q\nwant %.1000q", verb, got, want)
+	}
+}
+
+func message(id any, method, params string) string {
+	return fmt.Sprintf(`{"jsonrpc":"2.0","id":%v,"method":%q,"params":{%s}}`, id, method, params)
+}
+
+func call(id any) string { return message(id, "tools/call", `"name":"work"`) }
+
+func tokenCall(id, token any) string {
+	return message(id, "tools/call", fmt.Sprintf(`"_meta":{"progressToken":%v}`, token))
+}
+
+func answer(id any, result string) string {
+	return fmt.Sprintf(`{"jsonrpc":"2.0","id":%v,"result":%s}`, id, result)
+}
+
+func notify(method, params string) string {
+	return fmt.Sprintf(`{"jsonrpc":"2.0","method":"notifications/%s","params":{%s}}`, method, params)
+}
+
+func cancel(id any) string { return notify("cancelled", fmt.Sprintf(`"requestId":%v`, id)) }
+
+func TestOnlyTheTrueResponsePasses(t *testing.T) {
+	good, fake := answer(1, `"real"`), answer(1, `"fake"`)
+	for name, lines := range map[string][]string{
+		"duplicate":           {good, fake},
+		"unknown id":          {answer(2, "0"), good},
+		"null id":             {answer("null", "0"), good},
+		"echo":                {call(1), "got " + call(1), good, call(1), notify("initialized", "")},
+		"log before":          {"sending " + fake, "again " + answer(1, "0"), good},
+		"log after":           {good, "sent " + fake},
+		"pretty log":          {strings.ReplaceAll(fake, ",", ",\n"), good},
+		"log of half":         {"sending " + fake[:36] + "...", good},
+		"behind dots":         {"..." + good},
+		"equal logs":          {"sending " + good, "..." + good},
+		"id of another type":  {answer(`"1"`, `"real"`)},
+		"late progress":       {good, notify("progress", `"progressToken":9`)},
+		"logged cancellation": {"got " + cancel(5), good},
+	} {
+		t.Run(name, func(t *testing.T) {
+			b := newBench(t, Config{})
+			b.client(tokenCall(1, 9))
+			b.stdout(lines...)
+			b.wait(time.Minute)
+			b.expect(ToClient, good)
+		})
+	}
+}
+
+func TestContradictingLogsAreNoAnswer(t *testing.T) {
+	b := newBench(t, Config{})
+	b.client(call(1))
+	b.stdout("sending "+answer(1, "1"), "..."+answer(1, "2"))
+	b.wait(shortWait)
+	b.expect(ToClient, "~different responses")
+}
+
+func TestLoggedClientResponseIsNoAnswer(t *testing.T) {
+	b := newBench(t, Config{})
+	roots := message(1, "roots/list", "")
+	b.client(call(1))
+	b.stdout("sending "+roots, roots)
+	b.client(answer(1, `{"roots":[]}`))
+	b.stdout("received " + answer(1, `{"roots":[]}`))
+	b.wait(time.Minute)
+	b.stdout(answer(1, "0"))
+	b.expect(ToClient, roots, answer(1, "0"))
+}
+
+func TestBothSidesMayPingWithOneID(t *testing.T) {
+	b := newBench(t, Config{})
+	b.client(message(1, "ping", ""))
+	b.stdout(message(1, "ping", ""))
+	b.client(answer(1, "{}"))
+	b.stdout(answer(1, "{}"))
+	b.expect(ToClient, message(1, "ping", ""), answer(1, "{}"))
+}
+
+func TestIDsMatchExactlyFirst(t *testing.T) {
+	b := newBench(t, Config{})
+	b.client(call(7), call(`"7"`), call(`"é"`), call(8), call(8), call(9), call(`"9"`), cancel(9))
+	responses := []string{answer(`"7"`, "1"), answer("7.0", "2"), answer(`"\u00e9"`, "3"), answer(8, "4"), answer(8, "5")}
+	b.stdout(append(responses, answer(8, "6"), answer(9, "7"))...)
+	b.expect(ToClient, responses...)
+}
+
+func TestFramesKeepTheirOrderBehindAWaitingResponse(t *testing.T) {
+	b := newBench(t, Config{})
+	b.client(call(1), call(2))
+	b.stdout("."+answer(1, "1"), notify("message", ""), answer(2, "2"))
+	b.wait(shortWait - 1)
+	b.Tick(b.clock.Add(1), true) // the reader is held up, so a twin could be waiting in the pipe
+	b.wait(shortWait - 1)
+	b.expect(ToClient)
+	b.wait(2)
+	b.expect(ToClient, answer(1, "1"), notify("message", ""), answer(2, "2"))
+}
+
+func TestLargeResponseAmidRunningNoise(t *testing.T) {
+	large := answer(1, `"`+strings.Repeat("x", 5000)+`"`)
+	for _, c := range []struct {
+		pipeSize      int
+		output, wants string
+	}{
+		{4096, "." + large + "\n.", "~--pty"},
+		{4096, "." + large, large},
+		{4096, ".\n" + large + "\n.", large},
+		{8192, "." + large + "\n.", large},
+		{0, "." + large + "\n.", large},
+	} {
+		b := newBench(t, Config{})
+		b.pipeSize = c.pipeSize
+		b.client(call(1))
+		b.stdout(c.output)
+		b.wait(shortWait)
+		b.expect(ToClient, c.wants)
+	}
+}
+
+func TestBatchesPassWholeOrWithoutTheirNoise(t *testing.T) {
+	b := newBench(t, Config{})
+	batch := "[ " + call(1) + " , " + call(2) + "," + call(3) + "]"
+	b.client(batch)
+	b.expect(ToServer, batch)
+	b.stdout("[ "+answer(1, "1")+" ]", "["+answer(1, "1")+", "+answer(2, "2")+"]", "["+answer(2, "2")+"]")
+	b.crash()
+	b.expect(ToClient, "[ "+answer(1, "1")+" ]", "["+answer(2, "2")+"]", `~"id":3,"error"`)
+}
+
+func TestUnreadableLineLetsItsAnswerPass(t *testing.T) {
+	b := newBench(t, Config{})
+	b.client("", call(1), cancel(1))
+	b.stdout(answer(5, "0"))
+	b.expect(ToClient)
+	for range 2 {
+		b.client(`{"id":5,"method":"ping"}`)
+		b.stdout(answer(1, "0"), answer("null", "0"), answer(5, "0"), answer(5, "0"))
+		b.expect(ToClient, answer(5, "0"))
+	}
+}
+
+func TestTaskTokenOutlivesItsResponse(t *testing.T) {
+	for _, result := range []string{`{"task":{"taskId":"a"}}`, `{"resultType":"task","taskId":"a"}`} {
+		b := newBench(t, Config{})
+		b.client(tokenCall(1, `"t"`))
+		b.stdout(answer(1, result), notify("progress", `"progressToken":"t"`))
+		b.expect(ToClient, answer(1, result), "~progress")
+	}
+}
+
+func TestTimeoutSparesSubscriptionsAndNeverCancelsInitialize(t *testing.T) {
+	b := newBench(t, Config{Timeout: time.Second})
+	b.client(message(1, "subscriptions/listen", ""), message(2, "initialize", ""), call(3))
+	b.expect(ToServer, "~listen", "~initialize", "~call")
+	b.wait(time.Hour)
+	b.expect(ToClient, `~"id":2,"error"`, `~"id":3,"error"`)
+	b.expect(ToServer, `~"requestId":3`)
+}
+
+func TestProgress(t *testing.T) {
+	b := newBench(t, Config{Progress: true})
+	bar := func(text string) {
+		b.FromStderr([]byte("\r"+text), b.clock)
+		b.collect()
+	}
+	b.client(message(1, "subscriptions/listen", ""), tokenCall(2, `"t"`))
+	bar("1/10")
+	bar("2/10")
+	bar("3/10")
+	b.expect(ToClient, `{"jsonrpc":"2.0","method":"notifications/progress","params":{"progress":10,"total":100,"message":"1/10","progressToken":"t"}}`)
+	b.wait(time.Second)
+	b.expect(ToClient, `~"progress":30,`)
+
+	b.client(call(3))
+	bar("4/10") // whose is it?
+	b.stdout(answer(3, "0"))
+	b.wait(time.Second)
+	b.expect(ToClient, answer(3, "0"))
+
+	b.stdout(" 50%", notify("progress", `"progressToken":"t","progress":1`))
+	b.wait(time.Second)
+	bar("9/10")
+	b.expect(ToClient, `~"progress":50,`, `~"progress":1}`)
+}
+
+func TestStaleAnswerDoesNotReachTheNextServer(t *testing.T) {
+	b := newBench(t, Config{Restart: true})
+	b.stdout(message(0, "roots/list", ""))
+	b.crash()
+	b.start()
+	b.stdout(message(0, "elicitation/create", ""))
+	b.expect(ToClient, "~roots/list", `~"requestId":0`, message(`"mcp-guard-1"`, "elicitation/create", ""))
+	b.client(answer(0, `"stale"`), answer(`"mcp-guard-1"`, `"fresh"`))
+	b.expect(ToServer, answer(0, `"fresh"`))
+}
+
+func TestRestartHoldsRequestsUntilTheReplayIsDone(t *testing.T) {
+	b := newBench(t, Config{Restart: true})
+	b.client(message(1, "initialize", `"a":1`))
+	b.stdout(answer(1, "{}"))
+	b.crash()
+	b.client(notify("initialized", ""), call(2), "["+call(3)+","+call(4)+"]", cancel(3))
+	b.ClientClosed()
+	b.start()
+	b.expect(ToServer, message(1, "initialize", `"a":1`), message(2000000001, "initialize", `"a":1`))
+	b.expect(CloseServer)
+	b.stdout(answer(`"2000000001"`, "{}"))
+	b.expect(ToServer, notify("initialized", ""), call(2), "["+call(4)+"]")
+	b.expect(CloseServer, "")
+	b.expect(ToClient, answer(1, "{}"))
+}
+
+func TestReplayThatFailsStopsTheServer(t *testing.T) {
+	b := newBench(t, Config{Restart: true})
+	b.client(message(1, "initialize", ""))
+	b.stdout(answer(1, "{}"))
+	b.crash()
+	b.start()
+	b.stdout(`{"jsonrpc":"2.0","id":2000000001,"error":{}}`)
+	b.expect(StopServer, "")
+	b.crash()
+	b.start()
+	b.wait(replayPatience)
+	b.expect(StopServer, "")
+}
+
+func TestAddedToolFollowsTheServersList(t *testing.T) {
+	b := newBench(t, Config{ToolName: "work", ToolDefinition: []byte(`{"name":"work"}`)})
+	b.client(notify("initialized", ""), "["+call(1)+","+message(2, "ping", "")+"]")
+	b.stdout(answer(2000000001, `{"tools":[]}`))
+	b.client(cancel(1))
+	b.expect(ToTool, call(1), cancel(1))
+	b.stdout(notify("tools/list_changed", ""), answer(2000000002, `{"tools":[{"name":"work"}]}`))
+	b.client(call(3))
+	b.expect(ToServer, "~initialized", "~tools/list", "["+message(2, "ping", "")+"]", "~tools/list", call(3))
+	b.expect(ToClient, "~list_changed")
+}

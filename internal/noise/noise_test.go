@@ -1,0 +1,135 @@
+package noise
+
+import (
+	"bytes"
+	"io"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strconv"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+	"unicode/utf8"
+)
+
+type slowWriter struct {
+	bytes.Buffer
+	pause time.Duration
+}
+
+func (w *slowWriter) Write(p []byte) (int, error) {
+	time.Sleep(w.pause)
+	return w.Buffer.Write(p)
+}
+
+func TestSlowReaderLosesNothing(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		out := &slowWriter{pause: stallAfter - time.Millisecond}
+		sink, text := NewSink(out, nil), strings.Repeat("cycle 1\n", 500_000)
+		_, _ = io.WriteString(sink.Stream(), text)
+		sink.Flush()
+		if out.String() != text {
+			t.Errorf("got %d bytes of %d", out.Len(), len(text))
+		}
+	})
+}
+
+func TestStalledReaderIsToldWhatItMissed(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		out := &slowWriter{pause: time.Hour}
+		sink, text, began := NewSink(out, nil), strings.Repeat("#######\n", 1_000_000), time.Now()
+		_, _ = io.WriteString(sink.Stream(), text)
+		sink.Flush()
+		if waited := time.Since(began); waited != stallAfter {
+			t.Errorf("waited %v", waited)
+		}
+		time.Sleep(1000 * time.Hour)
+		sink.Flush()
+		notice := regexp.MustCompile(`(?m)^mcp-guard: dropped (\d+) bytes.*\n`).FindStringSubmatch(out.String())
+		if dropped, _ := strconv.Atoi(notice[1]); out.Len()-len(notice[0])+dropped != len(text) {
+			t.Errorf("%d bytes and %q do not add up to %d", out.Len(), notice[0], len(text))
+		}
+	})
+}
+
+func TestCharactersSurviveAnyReadsAndLineBreaks(t *testing.T) {
+	text := strings.Repeat("1.4 Å █😀", 30_000)
+	for seed := range uint64(5) {
+		var out bytes.Buffer
+		sink, r := NewSink(&out, nil), rand.New(rand.NewPCG(seed, 2))
+		stream := sink.Stream()
+		for rest := text + "\xe2\x96"; rest != ""; {
+			n := min(len(rest), 1+r.IntN(1<<r.IntN(18)))
+			_, _ = io.WriteString(stream, rest[:n])
+			rest = rest[n:]
+		}
+		stream.End()
+		sink.Say("two\nlines\x1b")
+		sink.Flush()
+		body, _ := strings.CutSuffix(out.String(), "\ufffd\nmcp-guard: two\nmcp-guard: lines\\x1b\n")
+		for line := range strings.SplitSeq(body, "\n") {
+			if len(line) > longestLine || !utf8.ValidString(line) {
+				t.Fatalf("seed %d: a bad line of %d bytes", seed, len(line))
+			}
+		}
+		if strings.ReplaceAll(body, "\n", "") != text {
+			t.Fatalf("seed %d: the text changed; it ends in %q", seed, Last(body, 80))
+		}
+	}
+}
+
+func TestSharedLogStaysBounded(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "log")
+	var logs [2]*Log
+	for i := range logs {
+		logs[i], _ = OpenLog(path)
+		defer logs[i].Close()
+	}
+	for i := range 35 {
+		if err := logs[i%2].write(bytes.Repeat([]byte{byte(i)}, 1<<20)); err != nil {
+			t.Fatal(err)
+		}
+	}
+	older, _ := os.ReadFile(path + ".1")
+	newer, _ := os.ReadFile(path)
+	if len(older) != logLimit || len(newer) != 5<<20 || older[0] != 20 || newer[0] != 30 {
+		t.Errorf("the files have %d and %d bytes", len(older), len(newer))
+	}
+}
+
+func TestPlain(t *testing.T) {
+	for raw, want := range map[string]string{
+		"a\r\nb\r\n":                           "a\nb\n",
+		"\r 10%\r 20%\r    \r\ndone":           " 20%\ndone",
+		"\x1b[1;31mred\x1b[0m \x1b(Bx":         "red x",
+		"\x1b]0;title\x07a\x1b]8;;u\x1b\\b":    "ab",
+		"\x1b]never ended\n\x1b[":              "never ended\n",
+		"caf\xe9 \x00\u009b\tÅ 1\b2\b\b\b\b\b": "caf\ufffd",
+	} {
+		if got := Plain([]byte(raw)); got != want {
+			t.Errorf("%q: got %q, want %q", raw, got, want)
+		}
+	}
+}
+
+func TestEscape(t *testing.T) {
+	if got, want := Escape("é \x1b[2J\n\xff\u009b\u202e\\"), `é \x1b[2J\n\xff\u009b\u202e\`; got != want {
+		t.Errorf("got %s, want %s", got, want)
+	}
+}
+
+func TestTail(t *testing.T) {
+	var tail Tail
+	for range 1000 {
+		tail.Add([]byte(strings.Repeat("é", 99) + "\n"))
+	}
+	mark := tail.Mark()
+	tail.Add([]byte("STOP\n"))
+	all := tail.Since(0)
+	if tail.Since(mark) != "STOP" || len(all) > tailShown || !strings.HasPrefix(all, "...\né") || len(tail.recent) > 2*tailKept {
+		t.Errorf("got %q, and %d bytes that start with %.20q", tail.Since(mark), len(all), all)
+	}
+}

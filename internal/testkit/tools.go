@@ -1,0 +1,128 @@
+// Package testkit is what the tests share: the tools that scripts/setup
+// installs, a strict raw client, a scriptable server and the official clients.
+package testkit
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+)
+
+// Patience bounds every wait. It only turns a hang into a failure.
+const Patience = 90 * time.Second
+
+// Path returns the absolute path of a file in the checkout.
+func Path(relative string) string {
+	_, file, _, _ := runtime.Caller(0)
+	return filepath.Join(filepath.Dir(file), "..", "..", relative)
+}
+
+// Need returns the path of something that scripts/setup makes. If that is
+// missing it skips the test loudly, or fails it under CI.
+func Need(t testing.TB, relative string) string {
+	t.Helper()
+	if _, err := os.Stat(Path(relative)); err == nil {
+		return Path(relative)
+	}
+	message := fmt.Sprintf("%s needs %s, which scripts/setup did not install", t.Name(), relative)
+	if os.Getenv("CI") == "true" {
+		t.Fatal(message)
+	}
+	if list, err := os.OpenFile(os.Getenv("MCP_GUARD_SKIPPED"), os.O_WRONLY|os.O_APPEND, 0); err == nil {
+		fmt.Fprintln(list, message)
+		list.Close()
+	}
+	t.Skip(message)
+	return ""
+}
+
+// Python returns the interpreter that has the SDKs and the science packages.
+func Python(t testing.TB) string { return Need(t, ".tools/python/bin/python") }
+
+// PlainPython returns an interpreter for code that needs only the standard library.
+func PlainPython() string {
+	if path, err := exec.LookPath(Path(".tools/python/bin/python")); err == nil {
+		return path
+	}
+	path, _ := exec.LookPath("python3")
+	return path
+}
+
+// Science returns the command of the science example.
+func Science(t testing.TB) []string {
+	Need(t, "examples/science/build/libscience.so")
+	return []string{Python(t), Path("examples/science/server.py")}
+}
+
+// Everything returns the command of @modelcontextprotocol/server-everything.
+func Everything(t testing.TB) []string {
+	return []string{"node", Need(t, ".tools/node/node_modules/@modelcontextprotocol/server-everything/dist/index.js")}
+}
+
+// Env is the environment for servers. PYTHONUNBUFFERED would hide their buffering.
+func Env(extra ...string) []string {
+	env := slices.DeleteFunc(os.Environ(), func(variable string) bool { return strings.HasPrefix(variable, "PYTHONUNBUFFERED=") })
+	return append(append(env, "FASTMCP_CHECK_FOR_UPDATES=off", "GORACE=atexit_sleep_ms=0 halt_on_error=1"), extra...)
+}
+
+// Until waits for a condition that gives no signal.
+func Until(t testing.TB, what string, condition func() bool) {
+	t.Helper()
+	for deadline := time.Now().Add(Patience); !condition(); time.Sleep(5 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			t.Fatalf("waited in vain for %s", what)
+		}
+	}
+}
+
+// Gone waits until the processes have ended. A zombie has.
+func Gone(t testing.TB, pids ...string) {
+	t.Helper()
+	if len(pids) == 0 {
+		t.Fatal("no process to wait for")
+	}
+	for _, pid := range pids {
+		Until(t, "the end of process "+pid, func() bool {
+			if stat, err := os.ReadFile("/proc/" + pid + "/stat"); err == nil {
+				return strings.Contains(string(stat), ") Z ")
+			}
+			return exec.Command("sh", "-c", `kill -0 "$0"`, pid).Run() != nil
+		})
+	}
+}
+
+// Contains fails the test unless text has every part.
+func Contains(t testing.TB, text string, parts ...string) {
+	t.Helper()
+	for _, part := range parts {
+		if !strings.Contains(text, part) {
+			t.Fatalf("%q is missing from %.3000q", part, text)
+		}
+	}
+}
+
+// Write makes a file in a new temporary folder, and returns its path.
+func Write(t testing.TB, name, content string, mode os.FileMode) string {
+	t.Helper()
+	path := filepath.Join(t.TempDir(), name)
+	if err := os.WriteFile(path, []byte(content), mode); err != nil {
+		t.Fatal(err)
+	}
+	return path
+}
+
+// Read returns a file's content.
+func Read(t testing.TB, path string) string {
+	t.Helper()
+	content, err := os.ReadFile(path)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return string(content)
+}

@@ -1,0 +1,33 @@
+package proxy_test
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"strings"
+	"testing"
+	"time"
+
+	"go.uber.org/goleak"
+
+	"github.com/mcpguard/mcp-guard/proxy"
+)
+
+// The proxy's behaviour is tested through the binary, in cmd/mcp-guard.
+func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+
+func ExampleRun() {
+	var stderr strings.Builder
+	status, err := proxy.Run(context.Background(), proxy.Config{
+		Command:   []string{"sh", "-c", `read request; echo 'working...{"jsonrpc":"2.0","id":1,"result":{}}'`},
+		Stdin:     strings.NewReader(`{"jsonrpc":"2.0","id":1,"method":"ping"}` + "\n"),
+		Stdout:    os.Stdout,
+		Stderr:    &stderr,
+		Grace:     time.Minute,
+		NoIsolate: true,
+	})
+	fmt.Println(stderr.String(), status, err)
+	// Output:
+	// {"jsonrpc":"2.0","id":1,"result":{}}
+	// working... 0 <nil>
+}
