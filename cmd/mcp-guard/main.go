@@ -88,7 +88,7 @@ func (in *invocation) app() *cli.App {
 		Flags:       guardFlags(),
 		Action:      in.guard,
 		Commands: []*cli.Command{
-			in.pythonRuntimeCommand(),
+			in.pythonRuntimeCommand(), in.checkCommand(), in.wrapCommand(), in.unwrapCommand(), in.completionCommand(),
 		},
 		DisableSliceFlagSeparator: true,
 		ExitErrHandler:            func(*cli.Context, error) {}, // or the library exits by itself

@@ -1,0 +1,121 @@
+package main
+
+import (
+	"encoding/json"
+	"fmt"
+	"os"
+	"runtime"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/urfave/cli/v2"
+	"golang.org/x/term"
+
+	"github.com/mcpguard/mcp-guard/internal/check"
+	"github.com/mcpguard/mcp-guard/internal/noise"
+)
+
+const statusInterrupted = 130
+
+var checkStatus = map[check.Verdict]int{check.Clean: 0, check.Findings: 1, check.Failed: 3}
+
+func (in *invocation) checkCommand() *cli.Command {
+	return &cli.Command{
+		Name:      "check",
+		Usage:     "run a server unprotected and report what would trouble a client",
+		UsageText: "mcp-guard check [flags] -- COMMAND [ARG...]",
+		Description: `Starts the server, shakes hands, lists, makes the calls that you name and no
+others, and shuts it down.
+
+Example:
+  mcp-guard check --call 'kepler={"mean_anomaly":1,"eccentricity":0.5}' -- python server.py
+
+Exit status: 0 if it is clean; 1 for findings; 3 if it died or did not answer.`,
+		Flags: []cli.Flag{
+			&cli.StringSliceFlag{Name: "call", KeepSpace: true, Usage: "call a tool, given as `TOOL=JSON` or just TOOL; may be repeated"},
+			switchFlag("json", "print the report as one JSON object"),
+			newFlag("timeout", "30s", parsePositiveTime, "wait `TIME` for each answer"),
+		},
+		Action: in.check,
+	}
+}
+
+func (in *invocation) check(c *cli.Context) error {
+	if err := in.needCommand(c); err != nil {
+		return err
+	}
+	options := check.Options{Command: in.command, Timeout: valueOf[time.Duration](c, "timeout"), Version: productVersion()}
+	for _, call := range c.StringSlice("call") {
+		tool, arguments, given := strings.Cut(call, "=")
+		if !given {
+			arguments = "{}"
+		}
+		var members map[string]json.RawMessage
+		if json.Unmarshal([]byte(arguments), &members) != nil || members == nil || tool == "" {
+			return usagef(c, `--call %s: give a tool's name and a JSON object, quoted for your shell: --call 'solve={"n": 3}'`, call)
+		}
+		options.Calls = append(options.Calls, check.Call{Tool: tool, Arguments: json.RawMessage(arguments)})
+	}
+	stopWaiting := func() {}
+	if isTerminal(os.Stderr) {
+		options.OnPhase, stopWaiting = showWaiting()
+	}
+	report, err := check.Run(c.Context, options)
+	stopWaiting()
+	if err != nil {
+		in.status = statusInterrupted
+		return nil
+	}
+	in.status = checkStatus[report.Verdict]
+	text := report.JSON()
+	if !c.Bool("json") {
+		text = report.Text(min(widthOf(os.Stdout), 100), wantsColour())
+	}
+	_, err = fmt.Print(text)
+	return err
+}
+
+// showWaiting keeps one line on stderr up to date with the phase and the time spent in it.
+func showWaiting() (onPhase func(string), stop func()) {
+	type phase struct {
+		name  string
+		began time.Time
+	}
+	var current atomic.Pointer[phase]
+	var drawing sync.WaitGroup
+	done, width := make(chan struct{}), widthOf(os.Stderr)-1
+	drawing.Go(func() {
+		for turn, ticks := 0, time.Tick(120*time.Millisecond); ; turn++ {
+			select {
+			case <-done:
+				fmt.Fprintf(os.Stderr, "\r%*s\r", width, "")
+				return
+			case <-ticks:
+			}
+			if p := current.Load(); p != nil {
+				line := fmt.Sprintf("%c %s, %.0f s", `|/-\`[turn%4], noise.Escape(p.name), time.Since(p.began).Seconds())
+				fmt.Fprintf(os.Stderr, "\r%-*.*s", width, width, line)
+			}
+		}
+	})
+	return func(name string) { current.Store(&phase{name, time.Now()}) }, func() {
+		close(done)
+		drawing.Wait()
+	}
+}
+
+func isTerminal(file *os.File) bool { return term.IsTerminal(int(file.Fd())) }
+
+func widthOf(file *os.File) int {
+	if width, _, err := term.GetSize(int(file.Fd())); err == nil && width > 1 {
+		return width
+	}
+	return 80
+}
+
+func wantsColour() bool {
+	oldConsole := runtime.GOOS == "windows" && os.Getenv("WT_SESSION") == "" // shows the codes as text
+	return isTerminal(os.Stdout) && os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb" && !oldConsole
+}

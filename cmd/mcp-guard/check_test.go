@@ -1,0 +1,159 @@
+//go:build unix
+
+package main
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os/exec"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/creack/pty"
+
+	"github.com/mcpguard/mcp-guard/internal/check"
+	"github.com/mcpguard/mcp-guard/internal/testkit"
+)
+
+// runProgram returns a command's stdout and status.
+func runProgram(t *testing.T, command ...string) (string, int) {
+	t.Helper()
+	cmd := exec.Command(command[0], command[1:]...)
+	cmd.Env = testkit.Env()
+	stdout, err := cmd.Output()
+	if exit, ok := errors.AsType[*exec.ExitError](err); ok {
+		t.Logf("%.2000s", exit.Stderr)
+	} else if err != nil {
+		t.Fatal(err)
+	}
+	return string(stdout), cmd.ProcessState.ExitCode()
+}
+
+func runCheck(t *testing.T, server []string, flags ...string) (report check.Report, findings string, status int) {
+	t.Helper()
+	stdout, status := runProgram(t, guarded(server, append([]string{"check", "--json"}, flags...)...)...)
+	if err := json.Unmarshal([]byte(stdout), &report); err != nil || strings.ContainsAny(stdout, "\x1b\u009b") {
+		t.Fatalf("%v: %q", err, stdout)
+	}
+	var all []string
+	for _, f := range report.Findings {
+		all = append(all, fmt.Sprintf("%s: %d %s", f.Phase, f.Count, f.Kind))
+		equal(t, f.Sample != "" && f.Clients != "" && f.Guard != "" && f.Fix != "", true)
+	}
+	return report, strings.Join(all, "; "), status
+}
+
+func callFlag(code string) string {
+	arguments, _ := json.Marshal(object{"code": code})
+	return "--call=act=" + string(arguments)
+}
+
+func TestCheckNamesEachFault(t *testing.T) {
+	t.Parallel()
+	for code, want := range map[string]string{
+		`out("a\nb\n" + result())`:                               "2 noise",
+		`out("\n" + result())`:                                   "1 noise",
+		`out(".." + result())`:                                   "1 glued-noise",
+		`out(result()[:-1] + " done\n")`:                         "1 glued-noise",
+		`out(result()[:-1])`:                                     "1 no-newline",
+		`out(result() * 3)`:                                      "2 unmatched-response",
+		`out(LINE); reply()`:                                     "1 echo",
+		`out(result() + frame(method="notifications/progress"))`: "1 late-progress",
+		`out(frame(id=str(ID), result={}))`:                      "1 id-type",
+		`reply(n=float("nan"))`:                                  "1 non-finite",
+		`reply("\ud83d")`:                                        "1 lone-surrogate",
+		`out("\ufeff" + result())`:                               "1 byte-order-mark",
+		`out(result()[:-1] + " \n")`:                             "1 blanks",
+		`out(result().replace(",", ",\n"))`:                      "1 pretty-printed",
+		`out("Content-Length: 9\r\n\r\n" + result()[:-1])`:       "1 content-length",
+		`out(result("@").encode().replace(b"@", b"\xc5"))`:       "1 invalid-utf8",
+		`out(frame(id=ID, result={}, error=None))`:               "1 null-outcome",
+		`reply("x" * (11 << 20))`:                                "1 large-frame",
+		`out(result("@").replace("@", "\n"))`:                    "1 torn-response; tools/call act: 2 noise",
+	} {
+		t.Run(want, func(t *testing.T) {
+			t.Parallel()
+			_, findings, status := runCheck(t, testkit.Actor(""), callFlag(code))
+			equal(t, findings, "tools/call act: "+want)
+			equal(t, status, 1)
+		})
+	}
+}
+
+func TestCheckPassesCleanServersAndCallsOnlyWhatIsNamed(t *testing.T) {
+	t.Parallel()
+	report, findings, status := runCheck(t, testkit.Actor(`pages = [["act"], ["\x9b2J"]]`), callFlag(`reply(" ".join(heard), isError=True)`))
+	equal(t, fmt.Sprint(report.Tools, findings, status), fmt.Sprint([]string{"act", "\u009b2J"}, "", 0))
+	equal(t, report.Calls[0], check.Outcome{Tool: "act", Failed: true, Sample: "initialize notifications/initialized tools/list tools/list act"})
+
+	// This one is made to refuse the handshake, as a server that is only stateless does.
+	stateless := []string{"sh", "-c", `read hello; echo '{"jsonrpc":"2.0","id":1,"error":{"code":-32601,"message":"no"}}'; exec stateless-server`}
+	report, findings, status = runCheck(t, stateless, "--call", "pid")
+	equal(t, fmt.Sprint(report.Revision, report.Tools, report.Calls[0].Failed, findings, status), fmt.Sprint("2026-07-28", []string{"grow", "pid", "stop"}, false, "", 0))
+
+	_, findings, _ = runCheck(t, testkit.Everything(t), `--call=echo={"message":"a,b"}`)
+	equal(t, findings, "")
+}
+
+func TestCheckCountsOutputBufferedUntilExit(t *testing.T) {
+	t.Parallel()
+	report, findings, _ := runCheck(t, testkit.Actor(`print("banner")`))
+	equal(t, findings+" "+report.Findings[0].Sample, "shutdown: 1 noise banner")
+}
+
+func TestCheckExplainsServersThatFail(t *testing.T) {
+	t.Parallel()
+	const unflushed = "import json, sys\nfor line in sys.stdin: print(json.dumps(dict(jsonrpc='2.0', id=1, result={})))"
+	for _, c := range []struct {
+		server         []string
+		findings, text string
+	}{
+		{[]string{"no-such-server"}, "startup: 1 cannot-start", "short PATH"},
+		{testkit.Actor(`sys.exit("no licence")`), "startup: 1 died", "status 1; its last output:\nno licence"},
+		{testkit.Actor(`time.sleep(600)`), "startup: 1 no-answer", "initialize within 2s"},
+		{[]string{testkit.PlainPython(), "-c", unflushed}, "startup: 1 no-answer", "does not flush"},
+		{testkit.Actor(`handle = lambda m: out(frame(id=m["id"], error={"code": 1, "message": "go away"}))`), "startup: 1 refused", "go away"},
+	} {
+		report, findings, status := runCheck(t, c.server, "--timeout", "2s")
+		equal(t, fmt.Sprint(findings, status), fmt.Sprint(c.findings, 3))
+		testkit.Contains(t, report.Findings[0].Sample+report.Findings[0].Fix, c.text)
+	}
+}
+
+func TestCheckEndsAServerThatLingers(t *testing.T) {
+	t.Parallel()
+	report, findings, _ := runCheck(t, testkit.Actor(""), callFlag(`family(); time.sleep(600)`))
+	equal(t, findings, "shutdown: 1 lingers")
+	testkit.Gone(t, strings.Fields(report.Calls[0].Sample)...)
+}
+
+func TestCheckRefusesABadCall(t *testing.T) {
+	t.Parallel()
+	for _, call := range []string{"a={n:1}", "a=[]", "a=null", "={}"} {
+		stdout, status := runProgram(t, "mcp-guard", "check", "--call", call, "--", "true")
+		equal(t, fmt.Sprint(stdout, status), "2")
+	}
+}
+
+func TestCheckInATerminal(t *testing.T) {
+	t.Parallel()
+	command := guarded(testkit.Actor(`out("\x1b]0;title\x07\x1b[2Jready\n"); pages = [["\x1b[5m"]]`), "check")
+	screen := func(env ...string) string {
+		cmd := exec.Command(command[0], command[1:]...)
+		cmd.Env = testkit.Env(slices.Concat([]string{"TERM=xterm", "NO_COLOR="}, env)...)
+		terminal, err := pty.Start(cmd)
+		if err != nil {
+			t.Fatal(err)
+		}
+		defer terminal.Close()
+		output, _ := io.ReadAll(terminal)
+		_ = cmd.Wait()
+		return string(output)
+	}
+	testkit.Contains(t, screen(), "\x1b[1;33mstartup:", `\x1b]0;title\a\x1b[2Jready`, " s  ")
+	piped, _ := runProgram(t, command...)
+	equal(t, strings.Contains(screen("NO_COLOR=1")+piped, "\x1b"), false)
+}

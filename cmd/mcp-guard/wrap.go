@@ -1,0 +1,113 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/mcpguard/mcp-guard/internal/clientconfig"
+	"github.com/mcpguard/mcp-guard/internal/noise"
+)
+
+func editFlags() []cli.Flag {
+	return []cli.Flag{
+		&cli.StringFlag{Name: "config", TakesFile: true, Usage: "edit `FILE`"},
+		&cli.StringFlag{Name: "client", Usage: "edit the configuration of the client `NAME`: " + strings.Join(clientconfig.Clients(), ", ")},
+		switchFlag("dry-run", "show the changes and write nothing"),
+	}
+}
+
+func (in *invocation) wrapCommand() *cli.Command {
+	return &cli.Command{
+		Name:      "wrap",
+		Usage:     "put the guard before the servers in a client's configuration",
+		UsageText: "mcp-guard wrap [--config FILE | --client NAME] [flags] [NAME...]",
+		Description: `Wraps the named servers, or all stdio servers, and keeps a backup. With no file
+or client it lists the configurations that it finds, and changes nothing.
+
+Examples:
+  mcp-guard wrap --client claude-desktop
+  mcp-guard wrap --config .mcp.json --bare --guard-flag=--restart sim`,
+		Flags: append(editFlags(),
+			switchFlag("bare", `write "mcp-guard" and not its absolute path, for a file that others use`),
+			&cli.StringSliceFlag{Name: "guard-flag", KeepSpace: true, Usage: "pass `FLAG` to the guard, such as --timeout=30s; may be repeated"},
+		),
+		Action: in.wrap,
+	}
+}
+
+func (in *invocation) unwrapCommand() *cli.Command {
+	return &cli.Command{
+		Name:        "unwrap",
+		Usage:       "take the guard out of a client's configuration",
+		UsageText:   "mcp-guard unwrap [--config FILE | --client NAME] [--dry-run] [NAME...]",
+		Description: "Undoes wrap for the named servers, or for all. Edits made in between stay.",
+		Flags:       editFlags(),
+		Action: func(c *cli.Context) error {
+			return in.editConfigurations(c, (*clientconfig.File).Unwrap)
+		},
+	}
+}
+
+func (in *invocation) wrap(c *cli.Context) error {
+	guard := clientconfig.Guard{Command: "mcp-guard", Flags: c.StringSlice("guard-flag")}
+	guard.Insist = c.Bool("bare") || len(guard.Flags) > 0
+	if err := checkGuardFlags(guard.Flags); err != nil {
+		return usagef(c, "--guard-flag: %w", err)
+	}
+	if !c.Bool("bare") {
+		var err error
+		if guard.Command, err = ownPath(); err != nil {
+			return fmt.Errorf("finding the guard's own path: %w", err)
+		}
+	}
+	return in.editConfigurations(c, func(file *clientconfig.File, names []string) ([]clientconfig.Change, error) {
+		changes, err := file.Wrap(guard, names)
+		if file.Changed() && !c.Bool("bare") && clientconfig.BelongsToProject(file.Path) {
+			fmt.Fprint(os.Stderr, noise.Lines("warning: "+file.Path+" belongs to a project, and the guard's path is this machine's\n"+
+				"hint: if others use the file, run wrap with --bare"))
+		}
+		return changes, err
+	})
+}
+
+// checkGuardFlags refuses flags that would keep the wrapped server from starting.
+func checkGuardFlags(flags []string) error {
+	if slices.Contains(flags, "--") {
+		return errors.New("wrap adds the -- itself")
+	}
+	app := &cli.App{
+		Flags: guardFlags(), HideHelp: true, Writer: io.Discard, OnUsageError: onUsageError,
+		Action: func(c *cli.Context) error {
+			if c.Args().Present() {
+				return fmt.Errorf("%q is no flag of the guard's", c.Args().First())
+			}
+			_, err := guardConfig(c)
+			return err
+		},
+	}
+	return app.Run(append([]string{"mcp-guard"}, flags...))
+}
+
+// ownPath prefers the path that the guard was started by. If that is a link, it may outlive an upgrade that its target does not.
+func ownPath() (string, error) {
+	self, err := os.Executable()
+	if err != nil {
+		return "", err
+	}
+	started, _ := exec.LookPath(os.Args[0])
+	started, _ = filepath.Abs(started)
+	a, errA := os.Stat(self)
+	b, errB := os.Stat(started)
+	if errA == nil && errB == nil && os.SameFile(a, b) {
+		return started, nil
+	}
+	return self, nil
+}

@@ -1,0 +1,98 @@
+package check
+
+import (
+	"bytes"
+	"fmt"
+	"io"
+	"sync"
+	"time"
+
+	"github.com/mcpguard/mcp-guard/frame"
+	"github.com/mcpguard/mcp-guard/internal/ledger"
+)
+
+// clientLimit is the size of frame at which the TypeScript clients close.
+const clientLimit = 10 << 20
+
+// watch reads the server's output, and lets the ledger's time pass, until the server is gone.
+func (s *session) watch() {
+	var readers sync.WaitGroup
+	readers.Go(s.scanStdout)
+	readers.Go(func() {
+		defer s.process.Stderr.Close()
+		_, _ = io.Copy(writerFunc(func(p []byte) { s.tell(func(time.Time) { s.tail.Add(p) }) }), s.process.Stderr)
+	})
+	for ticks, exited := time.Tick(10*time.Millisecond), s.process.Exited(); exited != nil; {
+		select {
+		case <-ticks:
+			s.tell(func(now time.Time) { s.ledger.Tick(now, false) })
+		case <-exited:
+			exited = nil
+		}
+	}
+	readers.Wait()
+	s.tell(func(now time.Time) { s.ledger.Tick(now.Add(time.Hour), false) }) // nothing more can come
+	close(s.drained)
+}
+
+type writerFunc func([]byte)
+
+func (f writerFunc) Write(p []byte) (int, error) {
+	f(p)
+	return len(p), nil
+}
+
+func (s *session) scanStdout() {
+	defer s.process.Stdout.Close()
+	newlines := 0
+	scanner := frame.NewScanner(io.TeeReader(s.process.Stdout, writerFunc(func(p []byte) {
+		newlines = bytes.Count(p, []byte("\n"))
+	})), maxFrame)
+	for err := error(nil); err == nil; {
+		var events []frame.Event
+		newlines = 0
+		events, err = scanner.Scan()
+		s.tell(func(now time.Time) {
+			s.findings.lineEnds += newlines
+			for i := range events {
+				s.inspect(&events[i])
+				s.ledger.FromServer(&events[i], s.process.PipeSize, now)
+			}
+		})
+	}
+}
+
+// inspect finds what the ledger does not judge.
+func (s *session) inspect(event *frame.Event) {
+	for repair := range event.Repairs.All() {
+		s.findings.add(repairKinds[repair], repair.String())
+	}
+	switch event.Kind {
+	case frame.Noise:
+		s.tail.Add(event.Data)
+		s.findings.addNoise(event.Data)
+	case frame.Frame:
+		s.findings.addFrame(event)
+		if len(event.Data) > clientLimit {
+			s.findings.add(largeFrame, fmt.Sprintf("a frame of %d bytes", len(event.Data)))
+		}
+	}
+}
+
+// tell gives the ledger input, and turns what it would do into findings.
+func (s *session) tell(input func(now time.Time)) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	input(time.Now())
+	for _, a := range s.ledger.Actions() {
+		if a.Verb == ledger.ToClient {
+			_, _ = s.toClient.Write(append(bytes.Clone(a.Data), '\n'))
+		}
+		if k, ok := faultKinds[a.Fault]; ok {
+			if a.Fault == ledger.Torn || a.Fault == ledger.Oversized {
+				a.Data = fmt.Appendf(nil, "the frame with id %s", a.Data)
+			}
+			s.findings.add(k, string(a.Data[:min(len(a.Data), 2*sampleSize)]))
+		}
+	}
+}

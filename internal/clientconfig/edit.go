@@ -1,0 +1,176 @@
+package clientconfig
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+)
+
+// A Guard is how the guard is to be started.
+type Guard struct {
+	Command string
+	Flags   []string
+	// Insist replaces the command and flags of a guard that is there already.
+	Insist bool
+}
+
+// A Change is what an edit does to one server, in words fit to print: they hold no value from its env.
+type Change struct {
+	Server   string
+	Old, New []string
+	Paste    []string // for YAML, the lines that the user must paste
+	Skipped  string   // why it stays as it is
+}
+
+// A rewrite replaces the first words of an entry's command line, or says why it does not.
+type rewrite struct {
+	strip   int
+	prepend []string
+	skipped string
+}
+
+// isGuard reports whether a command is this program, under whatever path or name.
+func isGuard(command string) bool {
+	name := command[strings.LastIndexAny(command, `/\`)+1:]
+	if strings.TrimSuffix(strings.ToLower(name), ".exe") == "mcp-guard" {
+		return true
+	}
+	self, _ := os.Executable()
+	a, errA := os.Stat(self)
+	b, errB := os.Stat(command)
+	return filepath.IsAbs(command) && errA == nil && errB == nil && os.SameFile(a, b)
+}
+
+// guardWords counts the words of a command line that belong to a guard, with its "--".
+func guardWords(words []string) int {
+	if n := slices.Index(words, "--") + 1; n > 1 && n < len(words) && isGuard(words[0]) {
+		return n
+	}
+	return 0
+}
+
+func (g Guard) wrap(words []string) rewrite {
+	prefix := slices.Concat([]string{g.Command}, g.Flags, []string{"--"})
+	switch n := guardWords(words); {
+	case n > 0 && g.Insist && !slices.Equal(words[:n], prefix):
+		return rewrite{strip: n, prepend: prefix}
+	case n > 0 && !g.Insist && filepath.IsAbs(words[0]) && !exists(words[0]) && words[0] != g.Command: // the guard has moved
+		return rewrite{strip: n, prepend: append([]string{g.Command}, words[1:n]...)}
+	case n > 0:
+		return rewrite{skipped: "guarded already"}
+	case isGuard(words[0]):
+		return rewrite{skipped: "is the guard itself"}
+	case len(words) == 1 && isWholeCommandLine(words[0]):
+		return rewrite{skipped: "its command seems to hold arguments too; move them to args, then wrap it"}
+	}
+	return rewrite{prepend: prefix}
+}
+
+// isWholeCommandLine spots "npx -y server", which some clients split and the guard would not.
+func isWholeCommandLine(command string) bool {
+	first, _, hasBlank := strings.Cut(command, " ")
+	return hasBlank && !exists(command) && (!strings.ContainsAny(first, `/\`) || isFile(first))
+}
+
+func unwrap(words []string) rewrite {
+	if n := guardWords(words); n > 0 {
+		return rewrite{strip: n}
+	}
+	return rewrite{skipped: "not guarded"}
+}
+
+// edit rewrites the named servers of a file's text, or all if there are no names.
+func edit(data []byte, parse format, names []string, decide func(words []string) rewrite) ([]byte, []Change, error) {
+	entries, err := parse.entries(data)
+	if err != nil {
+		return nil, nil, err
+	}
+	var changes []Change
+	rewrites, wanted := make([]rewrite, len(entries)), make([][]string, len(entries))
+	for i, e := range entries {
+		if wanted[i] = e.words(); len(names) > 0 && !slices.Contains(names, e.name) {
+			continue
+		}
+		switch {
+		case e.problem != nil:
+			return nil, nil, syntaxError{lineOf(data, e.at), fmt.Sprintf("server %q: %v; correct it, or name the other servers", e.name, e.problem)}
+		case len(wanted[i]) == 0 || wanted[i][0] == "":
+			rewrites[i].skipped = "has no command, so it is no stdio server"
+		default:
+			rewrites[i] = decide(wanted[i])
+		}
+		change := Change{Server: e.label(), Skipped: rewrites[i].skipped}
+		if change.Skipped == "" {
+			wanted[i] = slices.Concat(rewrites[i].prepend, wanted[i][rewrites[i].strip:])
+			change.Old, change.New = e.mask(e.words()), e.mask(wanted[i])
+			if e.yamlKey != "" {
+				change.Paste, rewrites[i], wanted[i] = yamlLines(e, change.New), rewrite{}, e.words()
+			}
+		}
+		changes = append(changes, change)
+	}
+	data, err = carryOut(data, parse, entries, rewrites, wanted)
+	return data, changes, err
+}
+
+var errOwnResult = errors.New("the edit would not read back as intended, so nothing was written; please report this")
+
+// carryOut strips and then prepends, and parses the result of each step.
+func carryOut(data []byte, parse format, entries []*entry, rewrites []rewrite, wanted [][]string) ([]byte, error) {
+	for _, stripping := range []bool{true, false} {
+		var splices []splice
+		for i, r := range rewrites {
+			if stripping && r.strip > 0 {
+				splices = append(splices, strip(data, entries[i], r.strip)...)
+			} else if !stripping && r.prepend != nil {
+				splices = append(splices, prepend(data, entries[i], r.prepend)...)
+			}
+		}
+		if splices == nil {
+			continue
+		}
+		data = apply(data, splices)
+		var err error
+		if entries, err = parse.entries(data); err != nil || len(entries) != len(wanted) {
+			return nil, errOwnResult
+		}
+	}
+	if !slices.EqualFunc(entries, wanted, func(e *entry, words []string) bool { return slices.Equal(e.words(), words) }) {
+		return nil, errOwnResult
+	}
+	return data, nil
+}
+
+// mask hides the values of an entry's env where its command line repeats them.
+// Very short ones, such as "1", are no secrets and would match anything.
+func (e *entry) mask(words []string) []string {
+	names := slices.SortedFunc(maps.Keys(e.env), func(a, b string) int {
+		return cmp.Or(len(e.env[b])-len(e.env[a]), strings.Compare(a, b))
+	})
+	var pairs []string
+	for _, name := range names {
+		if len(e.env[name]) >= 4 {
+			pairs = append(pairs, e.env[name], "<env "+name+">")
+		}
+	}
+	masked, replacer := make([]string, len(words)), strings.NewReplacer(pairs...)
+	for i, word := range words {
+		masked[i] = replacer.Replace(word)
+	}
+	return masked
+}
+
+func exists(path string) bool {
+	_, err := os.Stat(path)
+	return err == nil
+}
+
+func isFile(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && !info.IsDir()
+}

@@ -1,0 +1,142 @@
+package clientconfig
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+)
+
+var guard = Guard{Command: "mcp-guard"}
+
+// Each shape, and what wrap makes of it.
+var shapes = []struct {
+	parse         format
+	before, after string
+}{
+	{parseJSON, `{"mcpServers":{"a":{"command":"p\u0079","args":["x",1]},"r":{"type":"http","url":"u"}}}`,
+		`{"mcpServers":{"a":{"command":"mcp-guard","args":["--", "p\u0079", "x",1]},"r":{"type":"http","url":"u"}}}`},
+	{parseJSON, `{"mcpServers": {"a": {"args": [], "command": "p"}, "b": {"command": "p", "args": [ ]}, "c": {"command": "p"}}}`,
+		`{"mcpServers": {"a": {"args": ["--", "p"], "command": "mcp-guard"}, "b": {"command": "mcp-guard", "args": ["--", "p" ]}, "c": {"command": "mcp-guard", "args": [ "--", "p" ]}}}`},
+	{parseJSON, "\ufeff// top\r\n{\"servers\": {\"a\": {\r\n\t\"command\": \"p\", // c\r\n\t\"args\": [ /* d */\r\n\t\t\"${x}\", // e\r\n\t],\r\n},},} // end",
+		"\ufeff// top\r\n{\"servers\": {\"a\": {\r\n\t\"command\": \"mcp-guard\", // c\r\n\t\"args\": [ /* d */\r\n\t\t\"--\",\r\n\t\t\"p\",\r\n\t\t\"${x}\", // e\r\n\t],\r\n},},} // end"},
+	{parseJSON, "{\"projects\": {\"/p\": {\"mcpServers\": {\"a\": {\n  \"command\": \"p\"\n}}}}}",
+		"{\"projects\": {\"/p\": {\"mcpServers\": {\"a\": {\n  \"command\": \"mcp-guard\",\n  \"args\": [ \"--\", \"p\" ]\n}}}}}"},
+	{parseJSON, `{"context_servers": {"a": {"command": {"path": "p", "args": ["x"], "env": null}}, "extension": {"settings": {}}}}`,
+		`{"context_servers": {"a": {"command": {"path": "mcp-guard", "args": ["--", "p", "x"], "env": null}}, "extension": {"settings": {}}}}`},
+	{parseJSON, `{"mcp": {"a": {"type": "local", "command": ["p", "x"]}, "servers": {"command": {"command": "p", "args": []}}}}`,
+		`{"mcp": {"a": {"type": "local", "command": ["mcp-guard", "--", "p", "x"]}, "servers": {"command": {"command": "mcp-guard", "args": ["--", "p"]}}}}`},
+	{parseTOML, "\ufeff[mcp_servers.\"a b\"]\r\n  command = 'C:\\p' # c\r\n[mcp_servers.b]\r\nargs = [\r\n  'x', # d\r\n]\r\ncommand = \"\"\"p\"\"\"",
+		"\ufeff[mcp_servers.\"a b\"]\r\n  command = \"mcp-guard\"\r\n  args = [ \"--\", 'C:\\p' ] # c\r\n[mcp_servers.b]\r\nargs = [\r\n  \"--\",\r\n  \"\"\"p\"\"\",\r\n  'x', # d\r\n]\r\ncommand = \"mcp-guard\""},
+	{parseTOML, "mcp_servers.a.command = 'p'\nmcp_servers.b = { command = 'p' }\n[other]\ncommand = 'p'\n",
+		"mcp_servers.a.command = \"mcp-guard\"\nmcp_servers.a.args = [ \"--\", 'p' ]\nmcp_servers.b = { command = \"mcp-guard\", args = [ \"--\", 'p' ] }\n[other]\ncommand = 'p'\n"},
+}
+
+func mustEdit(t *testing.T, text string, parse format, decide func([]string) rewrite) (string, []Change) {
+	t.Helper()
+	data, changes, err := edit([]byte(text), parse, nil, decide)
+	if err != nil {
+		t.Fatalf("%q: %v", text, err)
+	}
+	return string(data), changes
+}
+
+func expectEdit(t *testing.T, text string, parse format, decide func([]string) rewrite, want string) {
+	t.Helper()
+	if got, _ := mustEdit(t, text, parse, decide); got != want {
+		t.Errorf("from %q\n got %q\nwant %q", text, got, want)
+	}
+}
+
+func TestEveryShapeGoesThereAndBack(t *testing.T) {
+	flagged := Guard{Command: `C:\"é"\mcp-guard.exe`, Flags: []string{"--log", "a\x7f\n"}, Insist: true}
+	for _, s := range shapes {
+		expectEdit(t, s.before, s.parse, guard.wrap, s.after)
+		expectEdit(t, s.after, s.parse, guard.wrap, s.after)
+		expectEdit(t, s.after, s.parse, unwrap, s.before)
+		expectEdit(t, s.before, s.parse, unwrap, s.before)
+		rewrapped, changes := mustEdit(t, s.after, s.parse, flagged.wrap)
+		if got := changes[0].New[:4]; !slices.Equal(got, []string{flagged.Command, "--log", "a\x7f\n", "--"}) {
+			t.Errorf("rewrapped as %q", got)
+		}
+		expectEdit(t, rewrapped, s.parse, unwrap, s.before)
+	}
+}
+
+func TestUnwrapKeepsLaterEdits(t *testing.T) {
+	for edited, want := range map[string]string{
+		`"command": "mcp-guard", "args": [ "--", "p", "new" ]`:                              `"command": "p", "args": [ "new" ]`,
+		`"command": "mcp-guard", "cwd": "/", "args": [ "--", "p" ]`:                         `"command": "p", "cwd": "/", "args": [  ]`,
+		"\"command\": \"mcp-guard\", \"args\": [\"--pty\" /* , */, // why\n\"--\", \"q\",]": "\"command\": \"q\", \"args\": [ /* , */// why\n]",
+	} {
+		expectEdit(t, `{"servers": {"a": {`+edited+`}}}`, parseJSON, unwrap, `{"servers": {"a": {`+want+`}}}`)
+	}
+}
+
+func TestWhatWrapDecides(t *testing.T) {
+	here := Guard{Command: "/new/mcp-guard"}
+	for words, want := range map[string]string{
+		"/gone/mcp-guard|--pty|--|p": "3 [/new/mcp-guard --pty --] ",
+		"mcp-guard|--|p":             "0 [] guarded already",
+		"mcp-guard|python-runtime":   "0 [] is the guard itself",
+		"npx -y server":              "0 [] its command seems to hold arguments",
+		"/my tools/server":           "0 [/new/mcp-guard --] ",
+		"uv|run|--|p":                "0 [/new/mcp-guard --] ",
+	} {
+		r := here.wrap(strings.Split(words, "|"))
+		if got := fmt.Sprint(r.strip, " ", r.prepend, " ", r.skipped); !strings.HasPrefix(got, want) {
+			t.Errorf("%s: got %s, want %s", words, got, want)
+		}
+	}
+}
+
+func TestMistakesGetTheirLineAndNoSecret(t *testing.T) {
+	for _, c := range []struct {
+		parse      format
+		text, want string
+	}{
+		{parseJSON, "{\n\"a\": 1\n\"b\": 2}", "line 3: not valid JSON: invalid character (a quote) after object value"},
+		{parseJSON, "{\"env\": {\n\"K\": secret}}", "line 2: not valid JSON: invalid literal"},
+		{parseJSON, "{\n\"K\": \"C:\\secret\"}", "line 2: not valid JSON"},
+		{parseJSON, "{\n", "line 2: not valid JSON: the file ends too early"},
+		{parseJSON, strings.Repeat("[", 10_000_000), "nested more than"},
+		{parseJSON, "\xff\xfe{\x00}\x00", "UTF-16"},
+		{parseJSON, "{\"servers\": {\n\"a\": {\"command\": \"p\", \"args\": \"secret\"}}}", `line 2: server "a": its args must be a list`},
+		{parseTOML, "a = 1\nK = 12secret", "line 2: not valid TOML"},
+		{parseTOML, "[mcp_servers.a]\n[mcp_servers.a]", "line 2: not valid TOML"},
+		{parseTOML, "[mcp_servers.a]\ncommand = ['p']", "its command must be a string"},
+		{parseTOML, "[mcp_servers.a]\ncommand = 'p'\nargs.b = 1", "its args must be a list"},
+		{parseTOML, "[mcp_servers.a]\ncommand = 'p'\n[mcp_servers.a.args]", "its args must be a list"},
+		{parseTOML, "\n[[mcp_servers.a]]", "line 2: a server is a table"},
+		{parseJSON, `{"servers": {"a": {"command": "mcp-guard", "args": ["--", 5]}}}`, "its args must be a list"},
+		{parseYAML, "extensions:\n  a:\n    args: secret", "line 3: not valid YAML"},
+	} {
+		_, _, err := edit([]byte(c.text), c.parse, nil, guard.wrap)
+		if err == nil || !strings.Contains(err.Error(), c.want) || strings.Contains(err.Error(), "secret") {
+			t.Errorf("%.50q: got %v, want %s", c.text, err, c.want)
+		}
+	}
+}
+
+func FuzzEdit(f *testing.F) {
+	for _, s := range shapes {
+		f.Add(s.before)
+		f.Add(s.after)
+	}
+	f.Fuzz(func(t *testing.T, text string) {
+		for _, parse := range []format{parseJSON, parseTOML} {
+			// Text that is wrapped already may be spelled in any way, so it is only unwrapped.
+			plain, _, err := edit([]byte(text), parse, nil, unwrap)
+			if errors.Is(err, errOwnResult) {
+				t.Fatal(err)
+			}
+			if err != nil || string(plain) != text {
+				continue
+			}
+			wrapped, _ := mustEdit(t, text, parse, guard.wrap)
+			expectEdit(t, wrapped, parse, guard.wrap, wrapped)
+			expectEdit(t, wrapped, parse, unwrap, text)
+		}
+	})
+}

@@ -1,0 +1,109 @@
+// Package clientconfig puts the guard before the servers in MCP clients'
+// configuration files, and takes it out again.
+//
+// It splices: parsers only find byte ranges, and all other bytes stay. An edit
+// can be undone from the text alone, so nothing is stored between the two.
+package clientconfig
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// A token is a string in a file: where it is, with its quotes, and what it says.
+type token struct {
+	start, end int
+	text       string
+}
+
+// A list is an array of strings in a file.
+type list struct {
+	memberStart int // where its key begins
+	open        int // where its "[" is
+	items       []token
+}
+
+// An entry is one server in a file.
+type entry struct {
+	name  string
+	scope string // the project that it belongs to, in a file that has several
+	at    int    // where its name is
+
+	command *token // nil if the command is the first item of args, or there is none
+	args    *list
+	env     map[string]string
+	problem error  // why it cannot be edited
+	yamlKey string // in YAML, the key of its command
+
+	// For adding args after the command:
+	commandStart int    // where the command's key begins
+	argsKey      string // the key and what stands between it and a value
+	ownLine      bool   // a member ends with its line, not with a comma
+}
+
+// words returns the command line, which is empty for a server that is not started by one.
+func (e *entry) words() (words []string) {
+	if e.command != nil {
+		words = append(words, e.command.text)
+	}
+	if e.args != nil {
+		for _, item := range e.args.items {
+			words = append(words, item.text)
+		}
+	}
+	return words
+}
+
+func (e *entry) label() string {
+	if e.scope != "" {
+		return fmt.Sprintf("%s (in %s)", e.name, e.scope)
+	}
+	return e.name
+}
+
+// sections are the paths of keys that lead to a table of servers. A * stands for any key.
+var sections = [][]string{
+	{"mcpServers"}, {"projects", "*", "mcpServers"}, {"servers"}, {"context_servers"}, {"mcp", "servers"}, {"mcp"},
+}
+
+// A syntaxError gives the line of a mistake.
+type syntaxError struct {
+	line  int
+	cause string
+}
+
+func (e syntaxError) Error() string { return fmt.Sprintf("line %d: %s", e.line, e.cause) }
+
+// malformed keeps the start of a parser's message. The rest quotes the file, which may hold secrets.
+func malformed(line int, format, message string) error {
+	if end := strings.IndexAny(message, ":\"`"); end >= 0 {
+		message = message[:end]
+	}
+	return syntaxError{line, fmt.Sprintf("not valid %s: %s", format, strings.TrimSpace(message))}
+}
+
+func lineOf(data []byte, offset int) int { return 1 + bytes.Count(data[:offset], []byte("\n")) }
+
+var (
+	errCommandType = errors.New("its command must be a string")
+	errArgsType    = errors.New("its args must be a list of strings")
+)
+
+// A format finds the entries in a file's text.
+type format func(data []byte) ([]*entry, error)
+
+var byteOrderMark = []byte("\ufeff")
+
+// entries parses a file. The parsers know no byte order mark, so they get blanks in its place.
+func (parse format) entries(data []byte) ([]*entry, error) {
+	if bytes.IndexByte(data, 0) >= 0 {
+		return nil, errors.New("it is not UTF-8 text; if it is UTF-16, save it as UTF-8")
+	}
+	if rest, ok := bytes.CutPrefix(data, byteOrderMark); ok {
+		data = slices.Concat([]byte("   "), rest)
+	}
+	return parse(data)
+}

@@ -1,0 +1,156 @@
+package clientconfig
+
+import (
+	"bytes"
+	"cmp"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"runtime"
+	"strings"
+
+	"github.com/mcpguard/mcp-guard/internal/private"
+)
+
+const largestFile = 64 << 20
+
+var formats = map[string]format{".json": parseJSON, ".jsonc": parseJSON, ".toml": parseTOML, ".yaml": parseYAML, ".yml": parseYAML}
+
+// A File is a client's configuration, with the edits made to it so far.
+type File struct {
+	Path    string
+	Servers []Server // as it was read
+
+	target         string // with links followed
+	info           fs.FileInfo
+	parse          format
+	original, data []byte
+}
+
+// A Server is an entry of a [File].
+type Server struct {
+	Name, Label string
+	State       string // in words
+}
+
+// Open reads a configuration. Its format follows from its extension; the default is JSON.
+func Open(path string) (*File, error) {
+	f := &File{Path: path}
+	if err := f.read(); err != nil {
+		return nil, f.explain(err)
+	}
+	return f, nil
+}
+
+func (f *File) read() (err error) {
+	if f.target, err = filepath.EvalSymlinks(f.Path); err != nil {
+		return err
+	}
+	if f.info, err = os.Stat(f.target); err != nil {
+		return err
+	}
+	if !f.info.Mode().IsRegular() {
+		return errors.New("not a file")
+	}
+	if f.info.Size() > largestFile {
+		return fmt.Errorf("larger than %d MiB", largestFile>>20)
+	}
+	if f.original, err = os.ReadFile(f.target); err != nil {
+		return err
+	}
+	f.data, f.parse = f.original, parseJSON
+	for _, path := range []string{f.target, f.Path} {
+		if parse := formats[strings.ToLower(filepath.Ext(path))]; parse != nil {
+			f.parse = parse
+		}
+	}
+	entries, err := f.parse.entries(f.data)
+	for _, e := range entries {
+		f.Servers = append(f.Servers, Server{e.name, e.label(), e.state()})
+	}
+	return err
+}
+
+func (e *entry) state() string {
+	switch words := e.words(); {
+	case e.problem != nil:
+		return e.problem.Error()
+	case len(words) == 0:
+		return "no stdio server"
+	case guardWords(words) > 0:
+		return "guarded"
+	case isGuard(words[0]):
+		return "the guard itself"
+	}
+	return "not guarded"
+}
+
+func (f *File) explain(err error) error {
+	if pathErr, ok := errors.AsType[*fs.PathError](err); ok && (pathErr.Path == f.Path || pathErr.Path == f.target) {
+		err = pathErr.Err
+	}
+	return fmt.Errorf("%s: %w", f.Path, err)
+}
+
+// Wrap puts the guard before the named servers, or before all. It does not save.
+func (f *File) Wrap(guard Guard, names []string) ([]Change, error) { return f.edit(names, guard.wrap) }
+
+// Unwrap is the reverse of Wrap.
+func (f *File) Unwrap(names []string) ([]Change, error) { return f.edit(names, unwrap) }
+
+func (f *File) edit(names []string, decide func([]string) rewrite) ([]Change, error) {
+	data, changes, err := edit(f.data, f.parse, names, decide)
+	if err != nil {
+		return nil, f.explain(err)
+	}
+	f.data = data
+	return changes, nil
+}
+
+// Changed reports whether there is anything to save.
+func (f *File) Changed() bool { return !bytes.Equal(f.data, f.original) }
+
+// Save keeps a private copy of the file as it was, and replaces the file in one step.
+func (f *File) Save() (backup string, err error) {
+	if backup, err = f.backUp(); err != nil {
+		return "", f.explain(fmt.Errorf("left as it was, since no backup could be made: %w", err))
+	}
+	err = private.Replace(f.target, f.data, func(file *os.File) error {
+		if err := errors.Join(keepOwner(file, f.info), file.Chmod(f.info.Mode()), file.Sync()); err != nil {
+			return err
+		}
+		if now, err := os.ReadFile(f.target); err != nil || !bytes.Equal(now, f.original) {
+			return errors.New("it changed meanwhile; close the client and try again")
+		}
+		return nil
+	})
+	if err != nil {
+		return "", f.explain(fmt.Errorf("left as it was: %w", err))
+	}
+	return backup, nil
+}
+
+// backUp names the copy by its content, so going back and forth makes no more of them.
+func (f *File) backUp() (string, error) {
+	state := os.Getenv("XDG_STATE_HOME")
+	if runtime.GOOS == "windows" {
+		state = cmp.Or(state, os.Getenv("LOCALAPPDATA"))
+	}
+	if !filepath.IsAbs(state) {
+		home, err := os.UserHomeDir()
+		if err != nil {
+			return "", err
+		}
+		state = filepath.Join(home, ".local", "state")
+	}
+	folder := filepath.Join(state, "mcp-guard", "backups")
+	if err := os.MkdirAll(folder, 0o700); err != nil {
+		return "", err
+	}
+	digest := sha256.Sum256(f.original)
+	path := filepath.Join(folder, fmt.Sprintf("%x-%s", digest[:6], filepath.Base(f.Path)))
+	return path, private.Replace(path, f.original, (*os.File).Sync)
+}

@@ -1,0 +1,169 @@
+package clientconfig
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/tailscale/hujson"
+
+	"github.com/mcpguard/mcp-guard/internal/rawjson"
+)
+
+// deepest bounds nesting, as the parser recurses.
+const deepest = 1000
+
+// parseJSON reads JSON with comments and trailing commas.
+func parseJSON(data []byte) ([]*entry, error) {
+	if len(bytes.TrimSpace(data)) == 0 {
+		return nil, nil
+	}
+	if at := tooDeepAt(data); at >= 0 {
+		return nil, syntaxError{lineOf(data, at), fmt.Sprintf("nested more than %d levels deep", deepest)}
+	}
+	// The parser refuses a last comment that has no newline.
+	root, err := hujson.Parse(append(slices.Clip(data), '\n'))
+	if err != nil {
+		var line int
+		_, _ = fmt.Sscanf(err.Error(), "hujson: line %d", &line)
+		cause := strings.Replace(errors.Unwrap(err).Error(), `'"'`, "(a quote)", 1)
+		if errors.Is(err, io.ErrUnexpectedEOF) {
+			cause = "the file ends too early"
+		}
+		return nil, malformed(min(line, lineOf(data, len(data))), "JSON", cause)
+	}
+	var entries []*entry
+	for _, path := range sections {
+		entries = append(entries, jsonSection(root, path, "")...)
+	}
+	slices.SortFunc(entries, func(a, b *entry) int { return a.at - b.at })
+	return entries, nil
+}
+
+func tooDeepAt(data []byte) int {
+	for at, depth := 0, 0; at < len(data); at++ {
+		switch data[at] {
+		case '"':
+			at = rawjson.StringEnd(data, at) - 1
+		case '/':
+			at = max(at, skipComment(data, at)-1)
+		case '}', ']':
+			depth--
+		case '{', '[':
+			if depth++; depth > deepest {
+				return at
+			}
+		}
+	}
+	return -1
+}
+
+func jsonSection(v hujson.Value, path []string, scope string) (entries []*entry) {
+	for _, m := range members(v) {
+		switch name := nameOf(m); {
+		case len(path) == 0:
+			if isServer(m) {
+				entries = append(entries, jsonEntry(m, scope))
+			}
+		case path[0] == "*":
+			entries = append(entries, jsonSection(m.Value, path[1:], name)...)
+		case path[0] == name:
+			entries = append(entries, jsonSection(m.Value, path[1:], scope)...)
+		}
+	}
+	return entries
+}
+
+// isServer tells a server from a setting, and from the table "servers" inside "mcp".
+func isServer(m hujson.ObjectMember) bool {
+	isTable := nameOf(m) == "servers" && !slices.ContainsFunc(members(m.Value), func(inner hujson.ObjectMember) bool {
+		return inner.Value.Value.Kind() != '{'
+	})
+	return m.Value.Value.Kind() == '{' && !isTable
+}
+
+func jsonEntry(server hujson.ObjectMember, scope string) *entry {
+	e := &entry{name: nameOf(server), scope: scope, at: server.Name.StartOffset, env: map[string]string{}}
+	holder, command := server.Value, member(server.Value, "command")
+	e.readEnv(holder)
+	if command != nil && command.Value.Value.Kind() == '{' { // Zed's older shape
+		holder = command.Value
+		command = member(holder, "path")
+		e.readEnv(holder)
+	}
+	transport := member(server.Value, "type")
+	if transport != nil && slices.Contains([]string{"http", "sse", "remote", "streamableHttp"}, textOf(transport.Value)) {
+		return e
+	}
+	switch {
+	case command == nil || command.Value.Value.Kind() == 'n':
+	case command.Value.Value.Kind() == '[':
+		e.readArgs(command)
+	case command.Value.Value.Kind() != '"':
+		e.problem = errCommandType
+	default:
+		e.command, e.commandStart, e.argsKey = new(jsonToken(command.Value)), command.Name.StartOffset, `"args": `
+		if args := member(holder, "args"); args != nil {
+			e.readArgs(args)
+		}
+	}
+	return e
+}
+
+func (e *entry) readArgs(m *hujson.ObjectMember) {
+	array, ok := m.Value.Value.(*hujson.Array)
+	if !ok {
+		e.problem = errArgsType
+		return
+	}
+	e.args = &list{memberStart: m.Name.StartOffset, open: m.Value.StartOffset}
+	for _, item := range array.Elements {
+		e.args.items = append(e.args.items, jsonToken(item))
+	}
+	// Some clients take a number for an argument, but none for a command.
+	guarded := guardWords(e.words()) - (len(e.words()) - len(e.args.items))
+	for i, item := range array.Elements {
+		if kind := item.Value.Kind(); kind == '{' || kind == '[' || kind != '"' && i <= guarded && i > 0 {
+			e.problem = errArgsType
+		}
+	}
+}
+
+func (e *entry) readEnv(holder hujson.Value) {
+	for _, key := range []string{"env", "environment"} {
+		if env := member(holder, key); env != nil {
+			for _, variable := range members(env.Value) {
+				e.env[nameOf(variable)] = textOf(variable.Value)
+			}
+		}
+	}
+}
+
+func members(v hujson.Value) []hujson.ObjectMember {
+	if object, ok := v.Value.(*hujson.Object); ok {
+		return object.Members
+	}
+	return nil
+}
+
+// member returns the last member of a name, which is the one that clients use.
+func member(v hujson.Value, name string) *hujson.ObjectMember {
+	for _, m := range slices.Backward(members(v)) {
+		if nameOf(m) == name {
+			return &m
+		}
+	}
+	return nil
+}
+
+func nameOf(m hujson.ObjectMember) string { return textOf(m.Name) }
+
+func textOf(v hujson.Value) string {
+	literal, _ := v.Value.(hujson.Literal)
+	return literal.String()
+}
+
+func jsonToken(v hujson.Value) token { return token{v.StartOffset, v.EndOffset, textOf(v)} }

@@ -1,0 +1,116 @@
+package clientconfig
+
+import (
+	"bytes"
+	"errors"
+	"slices"
+	"strings"
+
+	"github.com/pelletier/go-toml/v2"
+	"github.com/pelletier/go-toml/v2/unstable"
+)
+
+// A tomlReader finds the entries under mcp_servers, whether they are written as
+// tables, as inline tables or with dotted keys.
+type tomlReader struct {
+	data    []byte
+	entries []*entry
+	byName  map[string]*entry
+}
+
+func parseTOML(data []byte) ([]*entry, error) {
+	// The parser that gives positions checks only the syntax, not repeated keys.
+	if err := toml.Unmarshal(data, new(map[string]any)); err != nil {
+		line := 1
+		if positioned, ok := errors.AsType[*toml.DecodeError](err); ok {
+			line, _ = positioned.Position()
+		}
+		return nil, malformed(line, "TOML", strings.TrimPrefix(err.Error(), "toml: "))
+	}
+	r := &tomlReader{data: data, byName: map[string]*entry{}}
+	var parser unstable.Parser
+	var table []string
+	for parser.Reset(data); parser.NextExpression(); {
+		switch node := parser.Expression(); node.Kind {
+		case unstable.Table, unstable.ArrayTable:
+			var keys []unstable.Range
+			table, keys = keyOf(node)
+			if node.Kind == unstable.ArrayTable && len(table) <= 2 && table[0] == "mcp_servers" {
+				return nil, syntaxError{lineOf(data, int(keys[0].Offset)), "a server is a table: write [mcp_servers.NAME], not [[...]]"}
+			}
+			r.entry(table, int(keys[0].Offset)).noteTable(table)
+		case unstable.KeyValue:
+			r.keyValue(table, node, true)
+		}
+	}
+	for _, e := range r.entries {
+		if e.command == nil {
+			e.args = nil
+		}
+	}
+	return r.entries, parser.Error()
+}
+
+func keyOf(node *unstable.Node) (path []string, ranges []unstable.Range) {
+	for keys := node.Key(); keys.Next(); {
+		path, ranges = append(path, string(keys.Node().Data)), append(ranges, keys.Node().Raw)
+	}
+	return path, ranges
+}
+
+// entry returns the entry that a path leads into, or nil.
+func (r *tomlReader) entry(path []string, at int) *entry {
+	if len(path) < 2 || path[0] != "mcp_servers" {
+		return nil
+	}
+	if r.byName[path[1]] == nil {
+		r.byName[path[1]] = &entry{name: path[1], at: at, env: map[string]string{}}
+		r.entries = append(r.entries, r.byName[path[1]])
+	}
+	return r.byName[path[1]]
+}
+
+// noteTable notes that a path inside an entry, which may be nil, leads to a table.
+func (e *entry) noteTable(path []string) {
+	if len(path) > 2 && e != nil && e.problem == nil {
+		e.problem = map[string]error{"command": errCommandType, "args": errArgsType}[path[2]]
+	}
+}
+
+func (r *tomlReader) keyValue(table []string, node *unstable.Node, ownLine bool) {
+	path, keys := keyOf(node)
+	path = slices.Concat(table[:min(len(table), 5)], path) // nothing of use lies deeper
+	start, last, value := int(keys[0].Offset), keys[len(keys)-1], node.Value()
+	e := r.entry(path, start)
+	e.noteTable(path[:len(path)-1])
+	switch isMember := e != nil && len(path) == 3; {
+	case isMember && path[2] == "command" && value.Kind == unstable.String:
+		e.command, e.commandStart, e.ownLine = new(tomlToken(value)), start, ownLine
+		e.argsKey = string(r.data[start:last.Offset]) + "args = "
+	case isMember && path[2] == "command":
+		e.problem = errCommandType
+	case isMember && path[2] == "args":
+		keyEnd := int(last.Offset + last.Length)
+		e.args = &list{memberStart: start, open: keyEnd + bytes.IndexByte(r.data[keyEnd:], '[')}
+		if value.Kind != unstable.Array {
+			e.problem = errArgsType
+			return
+		}
+		for items := value.Children(); items.Next(); {
+			if items.Node().Kind != unstable.String {
+				e.problem = errArgsType
+			}
+			e.args.items = append(e.args.items, tomlToken(items.Node()))
+		}
+	case e != nil && len(path) == 4 && path[2] == "env":
+		e.env[path[3]] = string(value.Data)
+	case value.Kind == unstable.InlineTable && len(path) < 4:
+		for inner := value.Children(); inner.Next(); {
+			r.keyValue(path, inner.Node(), false)
+		}
+	}
+}
+
+func tomlToken(node *unstable.Node) token {
+	return token{int(node.Raw.Offset), int(node.Raw.Offset + node.Raw.Length), string(node.Data)}
+}

@@ -1,0 +1,63 @@
+package clientconfig
+
+import (
+	"bytes"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+)
+
+type yamlServer struct {
+	Name      string
+	Cmd       string // Goose
+	Command   string // Continue
+	Args      []string
+	Env, Envs map[string]string
+}
+
+// parseYAML reads Goose's and Continue's files. Its entries have no positions, as they are never edited.
+func parseYAML(data []byte) ([]*entry, error) {
+	var file struct {
+		Extensions map[string]yamlServer
+		MCPServers []yamlServer `yaml:"mcpServers"`
+	}
+	// The blanks that stand for a byte order mark would be indentation here.
+	if err := yaml.Unmarshal(bytes.TrimPrefix(data, []byte("   ")), &file); err != nil {
+		line := 1
+		_, cause, _ := strings.Cut(err.Error(), "line ")
+		if _, scanErr := fmt.Sscanf(cause, "%d:", &line); scanErr == nil {
+			_, cause, _ = strings.Cut(cause, ":")
+		} else {
+			cause = strings.TrimPrefix(err.Error(), "yaml: ")
+		}
+		return nil, malformed(line, "YAML", cause)
+	}
+	var entries []*entry
+	for _, name := range slices.Sorted(maps.Keys(file.Extensions)) {
+		server := file.Extensions[name]
+		entries = append(entries, yamlEntry(name, "cmd", server.Cmd, server.Args, server.Envs))
+	}
+	for _, server := range file.MCPServers {
+		entries = append(entries, yamlEntry(server.Name, "command", server.Command, server.Args, server.Env))
+	}
+	return entries, nil
+}
+
+func yamlEntry(name, commandKey, command string, args []string, env map[string]string) *entry {
+	e := &entry{name: name, env: env, yamlKey: commandKey}
+	if command != "" {
+		e.command, e.args = &token{text: command}, &list{}
+		for _, arg := range args {
+			e.args.items = append(e.args.items, token{text: arg})
+		}
+	}
+	return e
+}
+
+// yamlLines returns what to paste in place of an entry's command and args.
+func yamlLines(e *entry, words []string) []string {
+	return []string{e.yamlKey + ": " + quote(words[0]), "args: [" + strings.Join(quoteAll(words[1:]), ", ") + "]"}
+}
