@@ -1,0 +1,28 @@
+version: 2
+project_name: mcp-guard
+before:
+  hooks:
+    - sh -c 'mkdir -p bin/completions && for shell in bash zsh fish; do go run ./cmd/mcp-guard completion $shell >bin/completions/mcp-guard.$shell || exit; done'
+builds:
+  - main: ./cmd/mcp-guard
+    env: [CGO_ENABLED=0]
+    flags: [-trimpath]
+    ldflags: ["-s -w -X main.version={{ .Version }}"]
+    mod_timestamp: "{{ .CommitTimestamp }}"
+    targets: [linux_amd64, linux_arm64, darwin_amd64, darwin_arm64, windows_amd64, windows_arm64]
+archives:
+  - formats: [tar.gz]
+    format_overrides:
+      - goos: windows
+        formats: [zip]
+    files:
+      - README.md
+      - docs/*
+      - src: bin/completions/*
+        dst: completions
+checksum:
+  name_template: checksums.txt
+snapshot:
+  version_template: '{{ if eq .Summary .Tag }}{{ .Version }}{{ else }}{{ .Version }}-{{ .ShortCommit }}{{ end }}'
+changelog:
+  disable: true
