@@ -22,9 +22,27 @@ lint:
 	for system in linux darwin windows; do GOOS=$$system go vet ./... && GOOS=$$system $(LINT)/golangci-lint run --config .ci/golangci.yml || exit; done
 	$(LINT)/ruff check --config .ci/ruff.toml .
 	$(LINT)/ruff format --config .ci/ruff.toml --check .
-	for folder in examples/*/ internal/isolate/hook pyruntime/python; do \
+	for folder in examples/*/ scripts/bench internal/isolate/hook pyruntime/python; do \
 		$(LINT)/mypy --config-file .ci/mypy.ini --python-executable .tools/python/bin/python $$folder || exit; \
 	done
+
+bench: build
+	@scripts/setup python
+	go run ./scripts/bench bin/mcp-guard .tools/python/bin/python $(SECTIONS)
+
+soak:
+	go test ./proxy -count=1 -v -timeout 1h -run Soak -soak.calls 1000000
+
+FUZZTIME ?= 10m
+fuzz:
+	go test ./frame -run '^$$' -fuzz FuzzScanner -fuzztime $(FUZZTIME)
+	go test ./internal/progress -run '^$$' -fuzz FuzzReader -fuzztime $(FUZZTIME)
+	go test ./internal/clientconfig -run '^$$' -fuzz FuzzEdit -fuzztime $(FUZZTIME)
+
+# A snapshot is built and packed, and not published.
+dist:
+	@scripts/setup release
+	.tools/release/bin/goreleaser release --snapshot --clean --config .ci/goreleaser.yml
 
 clean:
 	rm -rf bin dist examples/science/build

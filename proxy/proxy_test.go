@@ -1,3 +1,5 @@
+//go:build unix
+
 package proxy_test
 
 import (
@@ -14,7 +16,13 @@ import (
 )
 
 // The proxy's behaviour is tested through the binary, in cmd/mcp-guard.
-func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+func TestMain(m *testing.M) {
+	if len(os.Args) == 3 && os.Args[1] == "soak-server" {
+		soakServer(os.Args[2])
+		return
+	}
+	goleak.VerifyTestMain(m)
+}
 
 func ExampleRun() {
 	var stderr strings.Builder

@@ -1,0 +1,122 @@
+package main
+
+import (
+	"fmt"
+	"os/exec"
+	"strings"
+	"time"
+)
+
+const rounds = 41
+
+func (b *bench) speed() {
+	ways := func(server ...string) [][]string {
+		return [][]string{
+			server, append([]string{b.relay}, server...),
+			append([]string{b.python, "scripts/bench/filter.py"}, server...), b.guarded(nil, server...),
+		}
+	}
+	const noGuard, relay, guard = 0, 1, 3
+	report := func(work string, medians []time.Duration, base int, target float64) {
+		row(work, short(medians[0]), short(medians[1]), short(medians[2]), short(medians[3]),
+			b.against("%.2f", float64(medians[guard])/float64(medians[base]), target), []string{"no guard", "relay"}[base])
+	}
+	heading("Work", "No guard", "Copying relay", "Python filter", "mcp-guard", "Ratio", "Target", "Ratio to")
+	for _, w := range []struct {
+		work, tool          string
+		server              []string
+		count, window, base int
+		target              float64
+	}{
+		{"Round trip, 150 bytes", "small", []string{b.server}, 500, 1, relay, 1.6},
+		{"150 bytes, 200 in flight", "small", []string{b.server}, 20_000, 200, relay, 2},
+		{"1 MB of base64", "base64", []string{b.server}, 30, 1, relay, 1.5},
+		{"1 MB of text with escapes", "escapes", []string{b.server}, 30, 1, relay, 3},
+		{"FastMCP, small result", "small", b.realServer(), 50, 1, noGuard, 1.1},
+		{"FastMCP, 1 MB result", "megabyte", b.realServer(), 15, 1, noGuard, 1.3},
+	} {
+		var clients []*client
+		var measures []func() time.Duration
+		for _, command := range ways(w.server...) {
+			c := connect(command)
+			clients = append(clients, c)
+			measures = append(measures, func() time.Duration { return c.calls(toolParams(w.tool), w.count, w.window) })
+		}
+		report(w.work, alternate(rounds, measures...), w.base, w.target)
+		for _, c := range clients {
+			c.close()
+		}
+	}
+	var measures []func() time.Duration
+	for _, command := range ways(b.server) {
+		measures = append(measures, func() time.Duration {
+			began := time.Now()
+			defer start(command, 4096).close()
+			return time.Since(began)
+		})
+	}
+	report("Start to first response", alternate(5*rounds, measures...), relay, 2.5)
+}
+
+func (b *bench) memory() {
+	heading("Work", "Peak MiB", "Target")
+	peak := func(work string, target float64, c *client, run func(*client)) {
+		defer c.close()
+		run(c)
+		row(work, b.against("%.1f", c.memory("VmHWM"), target))
+	}
+	guard := b.guarded(nil, b.server)
+	call := func(tool string, count, window int) func(*client) {
+		return func(c *client) { c.calls(toolParams(tool), count, window) }
+	}
+	peak("A million small frames, 200 in flight", 12, connect(guard), call("small", 1e6, 200))
+	peak("400 MB of noise with no newline", 64, connect(guard), call("dots", 1, 1))
+	peak("100 MB of open brackets", 64, connect(guard), call("brackets", 1, 1))
+	peak("200 MB of frames for a client that stalls", 64, connect(guard), func(c *client) {
+		c.send(1, "tools/call", toolParams("flood"))
+		time.Sleep(2 * time.Second)
+		c.receive()
+	})
+	peak("A script that prints without end", 100, connect([]string{b.guard, "python-runtime", "--python", b.python}), func(c *client) {
+		c.calls(script(`while True: print('x' * 99)`), 3, 1)
+	})
+
+	c := start(guard, 80<<20)
+	defer c.close()
+	for range 3 {
+		c.calls(toolParams("huge"), 1, 1)
+		time.Sleep(time.Second)
+	}
+	row("A frame of 65 MiB, three times over", b.against("%.1f", c.memory("VmHWM"), 3*65))
+	row("Resident a second after it", b.against("%.1f", c.memory("VmRSS"), 12))
+}
+
+func script(code string) string {
+	return fmt.Sprintf(`{"name":"python_runtime","arguments":{"inlineScript":%q}}`, code)
+}
+
+func (b *bench) pythonCosts() {
+	bare := func() time.Duration {
+		began := time.Now()
+		must(exec.Command(b.python, "-c", "pass").Output())
+		return time.Since(began)
+	}
+	// A Python behind the guard, on the guard's streams, which tells how long it took to get going.
+	behind := func(flags ...string) func() time.Duration {
+		return func() time.Duration {
+			var stderr strings.Builder
+			command := b.guarded(flags, b.python, "-c", "import time; print(time.process_time_ns(), end='ns')")
+			cmd := exec.Command(command[0], command[1:]...)
+			cmd.Stderr = &stderr
+			must(cmd.Output())
+			return must(time.ParseDuration(stderr.String()))
+		}
+	}
+	tool := connect([]string{b.guard, "python-runtime", "--python", b.python})
+	defer tool.close()
+	medians := alternate(5*rounds, bare, func() time.Duration { return tool.calls(script("pass"), 1, 1) }, behind("--no-isolate"), behind())
+
+	heading("Work", "Without", "With", "Cost", "Target")
+	row("`python -c pass` as a python_runtime call", short(medians[0]), short(medians[1]), b.against("%.2f times", float64(medians[1])/float64(medians[0]), 1.2))
+	row("Processor time of Python's start, and the hook", short(medians[2]), short(medians[3]), b.against("%.1f ms", float64(medians[3]-medians[2])/1e6, 10))
+}
