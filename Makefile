@@ -4,7 +4,7 @@ LINT := .tools/lint/bin
 .PHONY: build demo test install lint bench soak fuzz dist clean
 
 build:
-	CGO_ENABLED=0 go build -trimpath -ldflags '-s -w' -o bin/mcp-guard ./cmd/mcp-guard
+	CGO_ENABLED=0 go build -tags urfave_cli_no_docs -trimpath -ldflags '-s -w' -o bin/mcp-guard ./cmd/mcp-guard
 
 demo: build
 	@go run ./scripts/demo bin/mcp-guard examples/noisy/server.py

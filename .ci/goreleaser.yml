@@ -7,6 +7,7 @@ builds:
   - main: ./cmd/mcp-guard
     env: [CGO_ENABLED=0]
     flags: [-trimpath]
+    tags: [urfave_cli_no_docs]
     ldflags: ["-s -w -X main.version={{ .Version }}"]
     mod_timestamp: "{{ .CommitTimestamp }}"
     targets: [linux_amd64, linux_arm64, darwin_amd64, darwin_arm64, windows_amd64, windows_arm64]

@@ -1,7 +1,5 @@
 package frame
 
-import "github.com/mcpguard/mcp-guard/internal/rawjson"
-
 const (
 	// maxDepth is the nesting that a frame may have. The stack holds twice as much.
 	maxDepth = 1 << 17
@@ -80,8 +78,8 @@ const (
 	errorMember
 )
 
-func memberNamed(quoted []byte) member {
-	switch string(rawjson.Text(quoted)) {
+func memberNamed(key []byte) member {
+	switch string(key) {
 	case "id":
 		return idMember
 	case "method":
@@ -100,11 +98,7 @@ func memberNamed(quoted []byte) member {
 
 // noteKey records the key that ends at p.pos.
 func (p *parser) noteKey(buf []byte) {
-	p.member = otherMember
-	if p.pos-p.token <= longestKey {
-		p.member = memberNamed(buf[p.token:p.pos])
-	}
-	if p.member < versionMember {
+	if p.member = memberNamed(p.text(buf)); p.member < versionMember {
 		return
 	}
 	top := len(p.stack) - 1
@@ -145,7 +139,7 @@ func (p *parser) noteScalar(buf []byte) {
 	case idMember:
 		top.idFrom, top.idTo = p.token, p.pos
 	case versionMember:
-		top.set(hasVersion, p.pos-p.token <= longestKey && string(rawjson.Text(buf[p.token:p.pos])) == "2.0")
+		top.set(hasVersion, string(p.text(buf)) == "2.0")
 	}
 	p.member, p.state = otherMember, afterValue
 }

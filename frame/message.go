@@ -31,7 +31,7 @@ type Message struct {
 // line is one frame, give or take a byte order mark and white space around it.
 // As Python's parser does, it accepts NaN and Infinity.
 func Parse(messages []Message, line []byte) ([]Message, bool) {
-	line = bytes.Trim(bytes.TrimPrefix(line, byteOrderMark), " \t\r\n")
+	line = bytes.TrimSpace(bytes.TrimPrefix(line, byteOrderMark))
 	if !rawjson.IsObject(line) && !rawjson.IsArray(line) {
 		return messages, false
 	}

@@ -9,14 +9,15 @@ import (
 // every level on the way, so that no byte is parsed twice when the outer value
 // fails and an inner one is a frame.
 type parser struct {
-	pos    int // the next byte
-	token  int // where the current string or number began
-	state  state
-	number numberState
-	member member // the key whose value comes next
-	stack  []level
-	last   level // the level that closed last
-	viable int   // no level below this index can become a frame
+	pos     int  // the next byte
+	token   int  // where the current string or number began
+	escaped bool // the current string has an escape
+	state   state
+	number  numberState
+	member  member // the key whose value comes next
+	stack   []level
+	last    level // the level that closed last
+	viable  int   // no level below this index can become a frame
 
 	lineStart int  // after the last newline between tokens
 	indented  bool // that line began with a blank
@@ -113,7 +114,7 @@ func (p *parser) punctuation(buf []byte, c byte) stop {
 		if c != '"' {
 			return failed
 		}
-		p.token, p.state = p.pos, inKey
+		return p.beginString(buf, inKey)
 	default:
 		if c == ']' && p.state == wantValueOrClose {
 			return p.close()
@@ -131,18 +132,16 @@ func (p *parser) value(buf []byte, c byte) stop {
 	p.token = p.pos
 	switch {
 	case c == '"':
-		p.state = inString
-		p.pos++
+		return p.beginString(buf, inString)
 	case c == '{' || c == '[':
 		return p.open(c)
 	case c == '-' && p.pos+1 == len(buf):
 		return starved
 	case isDigit(c) || c == '-' && buf[p.pos+1] != 'I':
 		p.state, p.number = inNumber, numberStart
-	default:
-		return p.literal(buf)
+		return p.numberBody(buf)
 	}
-	return running
+	return p.literal(buf)
 }
 
 func (p *parser) open(bracket byte) stop {

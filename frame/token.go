@@ -4,39 +4,56 @@ import (
 	"bytes"
 	"encoding/binary"
 	"math/bits"
+
+	"github.com/mcpguard/mcp-guard/internal/rawjson"
 )
 
 // stringBody consumes a key or a string, up to its closing quote if that has arrived.
 func (p *parser) stringBody(buf []byte) stop {
-	at := p.pos
-	for {
-		at = nextSpecial(buf, at)
-		if at+1 < len(buf) && buf[at] == '\\' && shortEscape[buf[at+1]] {
-			at += 2
+	at := p.skipText(buf, p.pos)
+	for at < len(buf) && buf[at] == '\\' {
+		if p.escaped = true; at+1 < len(buf) && shortEscape[buf[at+1]] {
+			at = p.skipText(buf, at+2)
 			continue
 		}
-		p.pos = at
-		switch {
-		case at == len(buf):
-			return starved
-		case buf[at] == '\\':
-			if why := p.unicodeEscape(buf[at:]); why != running {
-				return why
-			}
-			at += len(`\u0000`)
-			continue
-		case buf[at] != '"':
-			return failed
+		if why := p.unicodeEscape(buf[at:]); why != running {
+			p.pos = at
+			return why
 		}
-		p.pos++
-		if p.state == inKey {
-			p.noteKey(buf)
-			p.state = wantColon
-		} else {
-			p.noteScalar(buf)
-		}
+		at = p.skipText(buf, at+len(`\u0000`))
+	}
+	switch p.pos = at; {
+	case at == len(buf):
+		return starved
+	case buf[at] != '"':
+		return failed
+	}
+	if p.pos++; p.state == inString {
+		p.noteScalar(buf)
 		return running
 	}
+	p.noteKey(buf)
+	if p.state = wantColon; p.pos < len(buf) && buf[p.pos] == ':' {
+		p.pos, p.state = p.pos+1, wantValue
+	}
+	return running
+}
+
+// beginString enters the string whose quote is at p.pos.
+func (p *parser) beginString(buf []byte, state state) stop {
+	p.token, p.pos, p.state, p.escaped = p.pos, p.pos+1, state, false
+	return p.stringBody(buf)
+}
+
+// text decodes the short string that ends at p.pos.
+func (p *parser) text(buf []byte) []byte {
+	switch {
+	case p.pos-p.token > longestKey:
+		return nil
+	case p.escaped || buf[p.token] != '"':
+		return rawjson.Text(buf[p.token:p.pos])
+	}
+	return buf[p.token+1 : p.pos-1]
 }
 
 var shortEscape = [256]bool{'"': true, '\\': true, '/': true, 'b': true, 'f': true, 'n': true, 'r': true, 't': true}
@@ -56,22 +73,44 @@ func (p *parser) unicodeEscape(escape []byte) stop {
 	return running
 }
 
-// nextSpecial finds the next quote, backslash or control character, eight bytes at a time.
-func nextSpecial(buf []byte, at int) int {
-	const ones, highs = 0x0101010101010101, 0x8080808080808080
-	for ; at+8 <= len(buf); at += 8 {
-		word := binary.LittleEndian.Uint64(buf[at:])
-		// Subtracting n from a byte below n borrows into its high bit. Flipping
-		// bit 1 brings the quote, 0x22, next to the control characters.
-		borrows := ((word ^ ones*0x02) - ones*0x21) | ((word ^ ones*'\\') - ones)
-		if hits := borrows &^ word & highs; hits != 0 {
-			return at + bits.TrailingZeros64(hits)/8
+// skipText finds the next quote, backslash or control character, eight bytes at
+// a time. While it has eight bytes in view, it passes over short escapes too.
+func (p *parser) skipText(buf []byte, at int) int {
+	for plain := 0; at+9 <= len(buf); {
+		hits := specials(buf[at:])
+		if hits == 0 {
+			if at, plain = at+8, plain+1; plain == 8 {
+				at += plainBlocks(buf[at:])
+			}
+			continue
 		}
+		if at += bits.TrailingZeros64(hits) / 8; buf[at] != '\\' || !shortEscape[buf[at+1]] {
+			return at
+		}
+		at, plain, p.escaped = at+2, 0, true
 	}
 	for at < len(buf) && buf[at] >= ' ' && buf[at] != '"' && buf[at] != '\\' {
 		at++
 	}
 	return at
+}
+
+// plainBlocks measures the blocks of 32 bytes at the start of b that hold no special byte.
+func plainBlocks(b []byte) int {
+	rest := b
+	for len(rest) >= 32 && specials(rest)|specials(rest[8:])|specials(rest[16:])|specials(rest[24:]) == 0 {
+		rest = rest[32:]
+	}
+	return len(b) - len(rest)
+}
+
+// specials sets the high bit of the first special byte among the next eight, and perhaps of later ones.
+func specials(b []byte) uint64 {
+	const ones, highs = 0x0101010101010101, 0x8080808080808080
+	word := binary.LittleEndian.Uint64(b)
+	// Subtracting n from a byte below n borrows into its high bit. Flipping
+	// bit 1 brings the quote, 0x22, next to the control characters.
+	return (((word ^ ones*0x02) - ones*0x21) | ((word ^ ones*'\\') - ones)) &^ word & highs
 }
 
 var (
@@ -114,6 +153,9 @@ const (
 
 func (p *parser) numberBody(buf []byte) stop {
 	for ; p.pos < len(buf); p.pos++ {
+		if p.number >= inInteger && isDigit(buf[p.pos]) {
+			continue
+		}
 		next, ok := p.number.next(buf[p.pos])
 		if ok {
 			p.number = next
@@ -150,4 +192,4 @@ func (n numberState) next(c byte) (numberState, bool) {
 
 func isDigit(c byte) bool { return '0' <= c && c <= '9' }
 
-func isHex(c byte) bool { return isDigit(c) || 'a' <= c|0x20 && c|0x20 <= 'f' }
+func isHex(c byte) bool { return c-'0' < 10 || (c|0x20)-'a' < 6 }

@@ -1,7 +1,6 @@
 package proxy
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"io"
@@ -83,11 +82,11 @@ func (c *connection) relayClient() {
 			}
 			courier.tell(func(now time.Time) {
 				server = c.server
-				for line := range bytes.Lines(lines) {
-					c.ledger.FromClient(line, now)
+				for _, line := range lines {
+					c.ledger.FromClient(line.Raw, line.Messages, now)
 				}
 			})
-			c.tidyAfter(len(lines))
+			c.tidyAfter(len(lines[0].Raw))
 		}
 		if err != nil {
 			close(c.clientClosed)

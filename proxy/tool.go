@@ -1,12 +1,10 @@
 package proxy
 
 import (
-	"bytes"
 	"context"
 	"io"
 	"time"
 
-	"github.com/mcpguard/mcp-guard/frame"
 	"github.com/mcpguard/mcp-guard/internal/mcp"
 )
 
@@ -37,15 +35,14 @@ func (c *connection) relayTool(source io.Reader) {
 	courier, reader := c.courier(true), mcp.NewLineReader(source)
 	for {
 		lines, err := reader.Read()
-		for line := range bytes.Lines(lines) {
-			messages, _ := frame.Parse(nil, line)
+		for _, line := range lines {
 			courier.tell(func(now time.Time) {
-				for _, m := range messages {
+				for _, m := range line.Messages {
 					c.ledger.FromTool(m, now)
 				}
 			})
+			c.tidyAfter(len(line.Raw))
 		}
-		c.tidyAfter(len(lines))
 		if err != nil {
 			return
 		}

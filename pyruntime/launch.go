@@ -51,7 +51,8 @@ func launchSpec(j *job, python string, space *workspace) child.Spec {
 	if j.inline != "" {
 		args = []string{python, "-c", j.inline}
 		// From a file, the source has no size limit and its lines show in tracebacks.
-		if path, err := space.save(sourceSuffix, []byte(j.inline)); err == nil {
+		// Python 2 cannot parse the loader.
+		if path, err := space.save(sourceSuffix, []byte(j.inline)); err == nil && !strings.HasPrefix(filepath.Base(python), "python2") {
 			args = []string{python, "-c", inlineLoader, path}
 		}
 	}

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"runtime"
 	"runtime/debug"
 	"slices"
 	"syscall"
@@ -46,6 +47,11 @@ func run(args []string) int {
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 	ctx, release := signal.NotifyContext(context.Background(), stopSignals()...)
 	defer release()
+
+	// A read of stdin holds one processor while it waits, so one is too few, and
+	// a cluster node's hundred only cost memory. So does the default heap floor.
+	runtime.GOMAXPROCS(3)
+	debug.SetGCPercent(50)
 
 	// The library would take "-- check" for a subcommand, so it never sees the server's words.
 	in := &invocation{}

@@ -13,6 +13,7 @@ import (
 
 	"github.com/sourcegraph/jsonrpc2"
 
+	"github.com/mcpguard/mcp-guard/frame"
 	"github.com/mcpguard/mcp-guard/internal/child"
 	"github.com/mcpguard/mcp-guard/internal/ledger"
 	"github.com/mcpguard/mcp-guard/internal/mcp"
@@ -177,6 +178,7 @@ func (s *session) shutDown(ctx context.Context) {
 
 // Write sends one of the client's lines to the server.
 func (s *session) Write(line []byte) (int, error) {
-	s.tell(func(now time.Time) { s.ledger.FromClient(line, now) })
+	messages, _ := frame.Parse(nil, line)
+	s.tell(func(now time.Time) { s.ledger.FromClient(line, messages, now) })
 	return s.process.Stdin.Write(line)
 }

@@ -24,11 +24,11 @@ type letter struct {
 	altered bool // the parts no longer add up to the line
 }
 
-// FromClient takes one line from the client, with its line end.
-func (l *Ledger) FromClient(line []byte, now time.Time) {
+// FromClient takes one line from the client, with its line end, and what
+// [frame.Parse] found in it: no message if it could not be read.
+func (l *Ledger) FromClient(line []byte, messages []frame.Message, now time.Time) {
 	l.now = now
-	messages, ok := frame.Parse(l.messages[:0], line)
-	if !ok {
+	if len(messages) == 0 {
 		if len(bytes.TrimSpace(line)) > 0 {
 			l.blind, l.answered = true, recent{} // the line may use any id again
 		}
@@ -45,9 +45,8 @@ func (l *Ledger) FromClient(line []byte, now time.Time) {
 	}
 	l.post(next)
 	l.probeIfDue()
-	clear(messages)
 	clear(next.parts)
-	l.messages, l.parts = messages, next.parts
+	l.parts = next.parts
 }
 
 // ClientClosed tells that the client has closed its side.

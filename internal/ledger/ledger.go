@@ -90,7 +90,6 @@ type Ledger struct {
 	answered     recent // keys of the responses since that line
 	heardRequest bool   // other than server/discover, after which a client may try initialize
 	clientClosed bool
-	messages     []frame.Message
 	parts        []part
 
 	asks    asks

@@ -48,7 +48,8 @@ func (b *bench) crash() bool {
 
 func (b *bench) client(lines ...string) {
 	for _, line := range lines {
-		b.FromClient([]byte(line+"\n"), b.clock)
+		messages, _ := frame.Parse(nil, []byte(line))
+		b.FromClient([]byte(line+"\n"), messages, b.clock)
 		b.collect()
 	}
 }

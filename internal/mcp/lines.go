@@ -3,11 +3,13 @@ package mcp
 import (
 	"bytes"
 	"io"
+
+	"github.com/mcpguard/mcp-guard/frame"
 )
 
 const (
-	// LongestLine is the size from which a client's line is passed in pieces, unread.
-	LongestLine = 256 << 20
+	// longestLine is the size from which a client's line is passed in pieces, unread.
+	longestLine = 256 << 20
 
 	smallBuffer = 64 << 10
 	largeBuffer = 4 << 20 // a buffer past this size is given up after use
@@ -18,14 +20,26 @@ type LineReader struct {
 	source io.Reader
 	buf    []byte
 	taken  int
+
+	lines    []Line
+	messages []frame.Message
+}
+
+// A Line is a line with its line end, and the messages in it: none if it is no frame.
+type Line struct {
+	Raw      []byte
+	Messages []frame.Message
 }
 
 // NewLineReader returns a reader of source.
 func NewLineReader(source io.Reader) *LineReader { return &LineReader{source: source} }
 
-// Read reads once, and returns the lines that this completed, with their line
-// ends. They are valid until the next call. An error comes with what is left.
-func (r *LineReader) Read() ([]byte, error) {
+// Read reads once, and returns the lines that this completed. They are valid
+// until the next call. An error comes with what is left.
+func (r *LineReader) Read() ([]Line, error) {
+	clear(r.lines)
+	clear(r.messages)
+	r.lines, r.messages = r.lines[:0], r.messages[:0]
 	r.makeRoom()
 	old := len(r.buf)
 	n, err := r.source.Read(r.buf[old:cap(r.buf)])
@@ -33,10 +47,15 @@ func (r *LineReader) Read() ([]byte, error) {
 	if end := bytes.LastIndexByte(r.buf[old:], '\n'); end >= 0 {
 		r.taken = old + end + 1
 	}
-	if err != nil || len(r.buf)-r.taken >= LongestLine {
+	if err != nil || len(r.buf)-r.taken >= longestLine {
 		r.taken = len(r.buf)
 	}
-	return r.buf[:r.taken], err
+	for line := range bytes.Lines(r.buf[:r.taken]) {
+		first := len(r.messages)
+		r.messages, _ = frame.Parse(r.messages, line)
+		r.lines = append(r.lines, Line{line, r.messages[first:]})
+	}
+	return r.lines, err
 }
 
 func (r *LineReader) makeRoom() {

@@ -7,6 +7,7 @@ import (
 	"bytes"
 	"fmt"
 	"math"
+	"slices"
 	"strconv"
 
 	"github.com/mcpguard/mcp-guard/internal/rawjson"
@@ -62,7 +63,7 @@ func Key(id []byte) []byte {
 		}
 		return fmt.Appendf(nil, `"%s"`, rawjson.Text(id))
 	}
-	if bytes.ContainsAny(id, ".eE") {
+	if slices.ContainsFunc(id, func(c byte) bool { return c == '.' || c|0x20 == 'e' }) {
 		if value, err := strconv.ParseFloat(string(id), 64); err == nil && math.Abs(value) <= 1<<53 {
 			return strconv.AppendFloat(nil, value, 'f', -1, 64)
 		}

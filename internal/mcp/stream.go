@@ -109,22 +109,21 @@ func (s *Stream) ReadObject(v any) error {
 }
 
 func (s *Stream) fill() {
-	var lines []byte
+	var lines []Line
 	lines, s.readErr = s.in.Read()
-	for line := range bytes.Lines(lines) {
-		line = bytes.Clone(line) // handlers keep params
-		messages, ok := frame.Parse(nil, line)
-		if !ok {
-			if line = bytes.TrimSpace(line); len(line) > 0 {
-				s.unreadable(line)
+	for _, line := range lines {
+		if len(line.Messages) == 0 {
+			if text := bytes.TrimSpace(line.Raw); len(text) > 0 {
+				s.unreadable(text)
 			}
 			continue
 		}
 		var group *batch
-		if IsBatch(line) {
+		if IsBatch(line.Raw) {
 			group = &batch{}
 		}
-		for _, m := range messages {
+		for _, m := range line.Messages {
+			m.ID, m.Params = bytes.Clone(m.ID), bytes.Clone(m.Params) // these outlive the next read
 			if group != nil && m.Role == frame.Request {
 				group.unsettled++
 			}

@@ -114,7 +114,14 @@ func IsString(v []byte) bool { return len(v) > 0 && v[0] == '"' }
 
 // StringEnd returns the offset after the string that opens at v[start].
 func StringEnd(v []byte, start int) int {
-	for at := start + 1; at < len(v); at++ {
+	at := start + 1
+	// Most strings are short keys, for which a plain loop beats the call below.
+	for end := min(len(v), at+16); at < end && v[at] != '\\'; at++ {
+		if v[at] == '"' {
+			return at + 1
+		}
+	}
+	for ; at < len(v); at++ {
 		quote := bytes.IndexByte(v[at:], '"')
 		if quote < 0 {
 			break

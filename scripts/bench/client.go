@@ -3,6 +3,7 @@ package main
 import (
 	"bufio"
 	"bytes"
+	"encoding/json"
 	"fmt"
 	"io"
 	"log"
@@ -22,6 +23,11 @@ type client struct {
 	sent     int
 	received int
 	request  []byte
+	decode   bool // also parse each response
+}
+
+type response struct {
+	Result *struct{ Content []struct{ Text string } }
 }
 
 func start(command []string, bufferSize int) *client {
@@ -79,7 +85,9 @@ func (c *client) calls(params string, count, window int) time.Duration {
 		if free := min(window-(c.sent-c.received), last-c.sent); free > 0 && (free >= window/2 || c.sent+free == last) {
 			c.send(free, "tools/call", params)
 		}
-		c.receive()
+		if line := c.receive(); c.decode {
+			must(0, json.Unmarshal(line, new(response)))
+		}
 	}
 	return time.Since(began) / time.Duration(count)
 }

@@ -19,7 +19,7 @@ func (b *bench) speed() {
 	const noGuard, relay, guard = 0, 1, 3
 	report := func(work string, medians []time.Duration, base int, target float64) {
 		row(work, short(medians[0]), short(medians[1]), short(medians[2]), short(medians[3]),
-			b.against("%.2f", float64(medians[guard])/float64(medians[base]), target), []string{"no guard", "relay"}[base])
+			against("%.2f", float64(medians[guard])/float64(medians[base]), target), []string{"no guard", "relay"}[base])
 	}
 	heading("Work", "No guard", "Copying relay", "Python filter", "mcp-guard", "Ratio", "Target", "Ratio to")
 	for _, w := range []struct {
@@ -30,6 +30,7 @@ func (b *bench) speed() {
 	}{
 		{"Round trip, 150 bytes", "small", []string{b.server}, 500, 1, relay, 1.6},
 		{"150 bytes, 200 in flight", "small", []string{b.server}, 20_000, 200, relay, 2},
+		{"The same, decoded by `encoding/json` at both ends", "decoded", []string{b.server}, 10_000, 200, relay, 2},
 		{"1 MB of base64", "base64", []string{b.server}, 30, 1, relay, 1.5},
 		{"1 MB of text with escapes", "escapes", []string{b.server}, 30, 1, relay, 3},
 		{"FastMCP, small result", "small", b.realServer(), 50, 1, noGuard, 1.1},
@@ -39,7 +40,7 @@ func (b *bench) speed() {
 		var measures []func() time.Duration
 		for _, command := range ways(w.server...) {
 			c := connect(command)
-			clients = append(clients, c)
+			clients, c.decode = append(clients, c), w.tool == "decoded"
 			measures = append(measures, func() time.Duration { return c.calls(toolParams(w.tool), w.count, w.window) })
 		}
 		report(w.work, alternate(rounds, measures...), w.base, w.target)
@@ -63,7 +64,7 @@ func (b *bench) memory() {
 	peak := func(work string, target float64, c *client, run func(*client)) {
 		defer c.close()
 		run(c)
-		row(work, b.against("%.1f", c.memory("VmHWM"), target))
+		row(work, against("%.1f", c.memory("VmHWM"), target))
 	}
 	guard := b.guarded(nil, b.server)
 	call := func(tool string, count, window int) func(*client) {
@@ -87,8 +88,8 @@ func (b *bench) memory() {
 		c.calls(toolParams("huge"), 1, 1)
 		time.Sleep(time.Second)
 	}
-	row("A frame of 65 MiB, three times over", b.against("%.1f", c.memory("VmHWM"), 3*65))
-	row("Resident a second after it", b.against("%.1f", c.memory("VmRSS"), 12))
+	row("A frame of 65 MiB, three times over", against("%.1f", c.memory("VmHWM"), 3*65))
+	row("Resident a second after it", against("%.1f", c.memory("VmRSS"), 12))
 }
 
 func script(code string) string {
@@ -117,6 +118,6 @@ func (b *bench) pythonCosts() {
 	medians := alternate(5*rounds, bare, func() time.Duration { return tool.calls(script("pass"), 1, 1) }, behind("--no-isolate"), behind())
 
 	heading("Work", "Without", "With", "Cost", "Target")
-	row("`python -c pass` as a python_runtime call", short(medians[0]), short(medians[1]), b.against("%.2f times", float64(medians[1])/float64(medians[0]), 1.2))
-	row("Processor time of Python's start, and the hook", short(medians[2]), short(medians[3]), b.against("%.1f ms", float64(medians[3]-medians[2])/1e6, 10))
+	row("`python -c pass` as a python_runtime call", short(medians[0]), short(medians[1]), against("%.2f times", float64(medians[1])/float64(medians[0]), 1.2))
+	row("Processor time of Python's start, and the hook", short(medians[2]), short(medians[3]), against("%.1f ms", float64(medians[3]-medians[2])/1e6, 10))
 }

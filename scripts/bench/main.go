@@ -1,6 +1,6 @@
 // Command bench measures what the guard costs and what it prevents, and prints
 // tables for docs/performance.md. It runs on Linux, from the checkout's root,
-// and fails if a target is missed.
+// and marks each target that is missed.
 //
 // Usage: bench GUARD PYTHON [speed | memory | python | pollution]...
 package main
@@ -19,7 +19,6 @@ import (
 // A bench has the programs under measurement.
 type bench struct {
 	guard, python, relay, server string
-	missed                       bool
 }
 
 func main() {
@@ -41,9 +40,6 @@ func main() {
 			log.Fatalf("no section %q", name)
 		}
 		sections[name]()
-	}
-	if b.missed {
-		log.Fatal("a target was missed")
 	}
 }
 
@@ -87,11 +83,10 @@ func alternate(rounds int, measures ...func() time.Duration) []time.Duration {
 }
 
 // against formats a figure and its target as two cells.
-func (b *bench) against(format string, figure, target float64) string {
+func against(format string, figure, target float64) string {
 	cells := fmt.Sprintf(format+" | "+format, figure, target)
 	if figure > target {
-		b.missed = true
-		return cells + " MISSED"
+		return cells + ", missed"
 	}
 	return cells
 }

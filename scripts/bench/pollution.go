@@ -13,6 +13,8 @@ const (
 	hangTime = 3 * time.Second
 )
 
+var sizes = map[int]string{73: "small", 200_000: "200 kB", 1_000_000: "1 MB", 3_000_000: "3 MB"}
+
 // pollution counts what becomes of a real server's results under each kind of pollution and each defence.
 func (b *bench) pollution() {
 	heading("Pollution", "Result", "Scanning (`--no-isolate`)", "Isolation", "`--no-isolate --pty`")
@@ -30,7 +32,7 @@ func (b *bench) pollution() {
 		{"Native code reads stdin", "small", "read_stdin", 73},
 		{"A forked pool", "small", "fork_pool", 73},
 	} {
-		cells := []string{p.name, fmt.Sprintf("%g kB", float64(p.size)/1000)}
+		cells := []string{p.name, sizes[p.size]}
 		for _, flags := range [][]string{{"--no-isolate"}, nil, {"--no-isolate", "--pty"}} {
 			cells = append(cells, tally(connect(b.guarded(flags, b.realServer()...)), p.setUp, p.tool, p.size))
 		}
@@ -51,9 +53,7 @@ func tally(c *client, setUp, tool string, size int) string {
 			counts["hung"]++
 			break
 		}
-		var response struct {
-			Result *struct{ Content []struct{ Text string } }
-		}
+		var response response
 		switch must(0, json.Unmarshal(line, &response)); {
 		case response.Result == nil:
 			counts["refused"]++

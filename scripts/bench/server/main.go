@@ -6,6 +6,7 @@ import (
 	"bufio"
 	"bytes"
 	"encoding/base64"
+	"encoding/json"
 	"math/rand/v2"
 	"os"
 	"strings"
@@ -46,6 +47,14 @@ func main() {
 		_, rest, _ = bytes.Cut(rest, []byte(`"name":"`))
 		tool, _, _ := bytes.Cut(rest, []byte(`"`))
 		switch string(tool) {
+		case "decoded":
+			if json.Unmarshal(line, new(struct {
+				JSONRPC, Method string
+				ID              int
+				Params          struct{ Name string }
+			})) != nil {
+				return
+			}
 		case "dots":
 			repeat(".", 400<<20)
 		case "brackets":
