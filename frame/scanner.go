@@ -18,6 +18,7 @@ const (
 type Event struct {
 	Kind     Kind
 	Glued    bool // noise stood before it on its line
+	Followed bool // more follows it on its line, as far as that has been read
 	Repairs  Repair
 	Data     []byte
 	ID       []byte
@@ -101,11 +102,34 @@ func (s *Scanner) step() bool {
 	}
 }
 
-func (s *Scanner) emitNoise(end int) {
-	if end > s.mark {
-		s.events = append(s.events, Event{Kind: Noise, Data: s.buf[s.mark:end:end]})
-		s.mark = end
+// firstHeld returns the first byte that can still become part of a frame.
+func (s *Scanner) firstHeld() int {
+	if s.mode != inValue && s.mode != afterNested {
+		return s.pos
 	}
+	held := s.pos
+	if s.buf[held-1] == '"' {
+		held--
+	}
+	held = s.trailingBrackets(held)
+	s.expireNested()
+	for ; s.viable < len(s.stack); s.viable++ {
+		l := &s.stack[s.viable]
+		if l.viable(s.pos, s.limit) {
+			held = min(held, l.start)
+			break
+		}
+		if s.pos-l.start > s.limit && l.isResponse() {
+			s.report(Oversized, l, s.isGlued(s.viable) || !l.has(hasVersion))
+		}
+	}
+	if s.viable == 0 {
+		held = s.lead
+	}
+	if len(s.nested) > 0 {
+		held = min(held, s.nested[0].start)
+	}
+	return held
 }
 
 // makeRoom drops the bytes that are done with, and fits the buffer to the rest.

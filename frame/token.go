@@ -59,13 +59,11 @@ func (p *parser) text(buf []byte) []byte {
 var shortEscape = [256]bool{'"': true, '\\': true, '/': true, 'b': true, 'f': true, 'n': true, 'r': true, 't': true}
 
 func (p *parser) unicodeEscape(escape []byte) stop {
-	for i := 1; i < len(`\u0000`); i++ {
-		switch {
-		case i == len(escape):
-			return starved
-		case i == 1 && escape[i] != 'u', i > 1 && !isHex(escape[i]):
-			return failed
-		}
+	if len(escape) < len(`\u0000`) {
+		return starved // a frame that begins here is longer, so none waits for this
+	}
+	if escape[1] != 'u' || !isHex(escape[2]) || !isHex(escape[3]) || !isHex(escape[4]) || !isHex(escape[5]) {
+		return failed
 	}
 	if escape[2]|0x20 == 'd' && escape[3] >= '8' { // a surrogate, perhaps a lone one
 		p.unusual = true

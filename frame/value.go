@@ -1,9 +1,6 @@
 package frame
 
-import (
-	"slices"
-	"unicode/utf8"
-)
+import "slices"
 
 // A span is a level that has closed.
 type span struct {
@@ -105,39 +102,6 @@ func (s *Scanner) abandon(last *span) {
 	s.stack, s.nested = s.stack[:0], s.nested[:0]
 }
 
-func (s *Scanner) emitNested(frame span) {
-	s.glued = !s.startsLine(frame.start)
-	s.emitFrame(frame, frame.start, 0, s.glued)
-}
-
-// emitFrame emits a frame, and before it the noise up to lead.
-func (s *Scanner) emitFrame(frame span, lead int, repairs Repair, glued bool) {
-	s.emitNoise(lead)
-	s.mark = frame.end
-	data := s.buf[frame.start:frame.end:frame.end]
-	first := len(s.messages)
-	bothOutcomes := frame.has(hasResult) && frame.has(hasError)
-	switch plain := !s.unusual && !bothOutcomes && frame.has(isObject) && utf8.Valid(data); {
-	case plain && frame.isResponse():
-		// What the parser noted is enough, so a large result is not walked again.
-		failed := frame.has(hasError) && !frame.has(nullError)
-		s.messages = append(s.messages, Message{Role: Response, Failed: failed, Raw: data, ID: s.idOf(&frame.level)})
-	case plain:
-		s.messages = append(s.messages, describe(data))
-	default:
-		var made Repair
-		data, made = repair(data)
-		repairs |= made
-		s.messages = describeAll(s.messages, data)
-	}
-	if !glued {
-		s.torn = tornHead{}
-	}
-	s.events = append(s.events, Event{
-		Kind: Frame, Glued: glued, Repairs: repairs, Data: data, Messages: slices.Clip(s.messages[first:]),
-	})
-}
-
 func (s *Scanner) resumeText(at int) {
 	s.pos, s.mode, s.glued = at, inText, true
 	if s.startsLine(at) {
@@ -190,36 +154,6 @@ func (s *Scanner) trailingBrackets(end int) int {
 		}
 	}
 	return start
-}
-
-// firstHeld returns the first byte that can still become part of a frame.
-func (s *Scanner) firstHeld() int {
-	if s.mode != inValue && s.mode != afterNested {
-		return s.pos
-	}
-	held := s.pos
-	if s.buf[held-1] == '"' {
-		held--
-	}
-	held = s.trailingBrackets(held)
-	s.expireNested()
-	for ; s.viable < len(s.stack); s.viable++ {
-		l := &s.stack[s.viable]
-		if l.viable(s.pos, s.limit) {
-			held = min(held, l.start)
-			break
-		}
-		if s.pos-l.start > s.limit && l.isResponse() {
-			s.report(Oversized, l, s.isGlued(s.viable) || !l.has(hasVersion))
-		}
-	}
-	if s.viable == 0 {
-		held = s.lead
-	}
-	if len(s.nested) > 0 {
-		held = min(held, s.nested[0].start)
-	}
-	return held
 }
 
 // forgetOuterLevels makes room on the stack. The inner half stays, as a frame

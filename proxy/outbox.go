@@ -2,7 +2,10 @@ package proxy
 
 import (
 	"io"
+	"os"
 	"sync"
+
+	"github.com/mcpguard/mcp-guard/internal/child"
 )
 
 const (
@@ -29,6 +32,7 @@ type outbox struct {
 	writing        bool
 	draining       bool
 	failed         bool
+	grown          bool
 	last           func() // called once all is written; nothing may be added after it is set
 	ended          bool
 }
@@ -58,6 +62,11 @@ func (o *outbox) lend(data []byte) {
 	}
 	o.mu.Lock()
 	defer o.mu.Unlock()
+	if pipe, ok := o.out.(*os.File); ok && !o.grown {
+		// Not sooner: large pipes count against a quota that all the user's programs share.
+		o.grown = true
+		child.GrowPipe(pipe)
+	}
 	o.chunks = append(o.chunks, o.buffer, data)
 	o.buffer, o.added = append(o.buffer[len(o.buffer):], '\n'), o.added+int64(len(data))+1
 }

@@ -158,7 +158,7 @@ func TestClientThatNeverReadsDoesNotHoldTheGuard(t *testing.T) {
 	t.Parallel()
 	for _, signalled := range []bool{false, true} {
 		c := testkit.Launch(t, guarded(testkit.Actor(""), "--grace", "100ms")).ReadStderr()
-		c.Act(`reply("x" * 500_000); err("written")`)
+		c.Act(`reply("x" * 3_000_000); err("written")`)
 		c.AwaitNoise("written")
 		if signalled {
 			_ = c.Cmd.Process.Signal(syscall.SIGTERM)

@@ -23,7 +23,7 @@ func openStdout(kind StdoutKind) (ours, theirs *os.File, err error) {
 	}
 	ours, theirs, err = os.Pipe()
 	if err == nil && kind == LargePipe {
-		growPipe(ours)
+		GrowPipe(ours)
 	}
 	return ours, theirs, err
 }

@@ -20,6 +20,9 @@ func openStdout(kind StdoutKind) (ours, theirs *os.File, err error) {
 	return os.NewFile(uintptr(read), "stdout"), os.NewFile(uintptr(write), "stdout"), nil
 }
 
+// GrowPipe does nothing on this system.
+func GrowPipe(*os.File) {}
+
 func pipeSize(*os.File) int { return largePipe }
 
 // TryWrite writes nothing, as a write to an anonymous pipe may always wait.

@@ -16,7 +16,8 @@ func groupAttributes() *syscall.SysProcAttr {
 	return &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGTERM}
 }
 
-func growPipe(pipe *os.File) {
+// GrowPipe makes a pipe hold 1 MiB where the system allows. It leaves other files alone.
+func GrowPipe(pipe *os.File) {
 	control(pipe, func(fd int) { _, _ = unix.FcntlInt(uintptr(fd), unix.F_SETPIPE_SZ, largePipe) })
 }
 

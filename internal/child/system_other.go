@@ -9,7 +9,8 @@ import (
 
 func groupAttributes() *syscall.SysProcAttr { return &syscall.SysProcAttr{Setpgid: true} }
 
-func growPipe(*os.File) {}
+// GrowPipe does nothing on this system.
+func GrowPipe(*os.File) {}
 
 func pipeSize(*os.File) int { return 64 << 10 }
 

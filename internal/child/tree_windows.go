@@ -52,7 +52,6 @@ func startTree(cmd *exec.Cmd) (tree, error) {
 	if err == nil {
 		// Suspended, it starts no child before it is in the job.
 		cmd.SysProcAttr.CreationFlags |= windows.CREATE_SUSPENDED
-		cmd.SysProcAttr.HideWindow = true
 		err = cmd.Start()
 	}
 	if err == nil {

@@ -46,7 +46,7 @@ func BenchmarkCleanCalls(b *testing.B) {
 }
 
 func TestCleanCallAllocatesOnlyItsEntryAndID(t *testing.T) {
-	// The race detector makes pools forget, which costs a parser and its stack now and then.
+	// Two, and some more under the race detector, which makes pools forget a parser now and then.
 	if perCall := testing.AllocsPerRun(20, exchange()) / 200; perCall >= 3.5 {
 		t.Errorf("%v allocations for each call", perCall)
 	}

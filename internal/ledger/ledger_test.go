@@ -114,19 +114,20 @@ func cancel(id any) string { return notify("cancelled", fmt.Sprintf(`"requestId"
 func TestOnlyTheTrueResponsePasses(t *testing.T) {
 	good, fake := answer(1, `"real"`), answer(1, `"fake"`)
 	for name, lines := range map[string][]string{
-		"duplicate":           {good, fake},
-		"unknown id":          {answer(2, "0"), good},
-		"null id":             {answer("null", "0"), good},
-		"echo":                {call(1), "got " + call(1), good, call(1), notify("initialized", "")},
-		"log before":          {"sending " + fake, "again " + answer(1, "0"), good},
-		"log after":           {good, "sent " + fake},
-		"pretty log":          {strings.ReplaceAll(fake, ",", ",\n"), good},
-		"log of half":         {"sending " + fake[:36] + "...", good},
-		"behind dots":         {"..." + good},
-		"equal logs":          {"sending " + good, "..." + good},
-		"id of another type":  {answer(`"1"`, `"real"`)},
-		"late progress":       {good, notify("progress", `"progressToken":9`)},
-		"logged cancellation": {"got " + cancel(5), good},
+		"duplicate":            {good, fake},
+		"unknown id":           {answer(2, "0"), good},
+		"null id":              {answer("null", "0"), good},
+		"echo":                 {call(1), "got " + call(1), good, call(1), notify("initialized", "")},
+		"log before":           {"sending " + fake, "again " + answer(1, "0"), good},
+		"log with words after": {fake + " will be sent", good},
+		"log after":            {good, "sent " + fake},
+		"pretty log":           {strings.ReplaceAll(fake, ",", ",\n"), good},
+		"log of half":          {"sending " + fake[:36] + "...", good},
+		"behind dots":          {"..." + good},
+		"equal logs":           {"sending " + good, "..." + good},
+		"id of another type":   {answer(`"1"`, `"real"`)},
+		"late progress":        {good, notify("progress", `"progressToken":9`)},
+		"logged cancellation":  {"got " + cancel(5), good},
 	} {
 		t.Run(name, func(t *testing.T) {
 			b := newBench(t, Config{})

@@ -47,7 +47,7 @@ type waitingRoom struct {
 // admit passes a frame on, or makes it wait.
 func (l *Ledger) admit(event *frame.Event, pipeSize int) {
 	room := &l.waiting
-	doubtful := event.Glued || event.Repairs&frame.Pretty != 0
+	doubtful := event.Glued || event.Followed || event.Repairs&frame.Pretty != 0
 	if event.Glued {
 		l.note(GluedNoise, event.Data)
 	}
