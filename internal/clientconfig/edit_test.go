@@ -67,6 +67,7 @@ func TestEveryShapeGoesThereAndBack(t *testing.T) {
 func TestUnwrapKeepsLaterEdits(t *testing.T) {
 	for edited, want := range map[string]string{
 		`"command": "mcp-guard", "args": [ "--", "p", "new" ]`:                              `"command": "p", "args": [ "new" ]`,
+		`"args": ["old"], "command": "mcp-guard", "args": [ "--", "p" ]`:                    `"args": ["old"], "command": "p", "args": [  ]`,
 		`"command": "mcp-guard", "cwd": "/", "args": [ "--", "p" ]`:                         `"command": "p", "cwd": "/", "args": [  ]`,
 		"\"command\": \"mcp-guard\", \"args\": [\"--pty\" /* , */, // why\n\"--\", \"q\",]": "\"command\": \"q\", \"args\": [ /* , */// why\n]",
 	} {
@@ -96,7 +97,8 @@ func TestMistakesGetTheirLineAndNoSecret(t *testing.T) {
 		parse      format
 		text, want string
 	}{
-		{parseJSON, "{\n\"a\": 1\n\"b\": 2}", "line 3: not valid JSON: invalid character (a quote) after object value"},
+		{parseJSON, "{\n\"a\": 1\n\"b\": 2}", "line 3: not valid JSON: invalid character '\"' after object value"},
+		{parseJSON, "```json\n{}", "line 1: not valid JSON: invalid character '`' at start"},
 		{parseJSON, "{\"env\": {\n\"K\": secret}}", "line 2: not valid JSON: invalid literal"},
 		{parseJSON, "{\n\"K\": \"C:\\secret\"}", "line 2: not valid JSON"},
 		{parseJSON, "{\n", "line 2: not valid JSON: the file ends too early"},

@@ -24,6 +24,7 @@ type list struct {
 	memberStart int // where its key begins
 	open        int // where its "[" is
 	items       []token
+	hides       bool // an earlier member of the same name, which would count without it
 }
 
 // An entry is one server in a file.
@@ -79,8 +80,8 @@ func (e syntaxError) Error() string { return fmt.Sprintf("line %d: %s", e.line, 
 
 // malformed keeps the start of a parser's message. The rest quotes the file, which may hold secrets.
 func malformed(line int, format, message string) error {
-	if end := strings.IndexAny(message, ":\"`"); end >= 0 {
-		message = message[:end]
+	for _, quoting := range []string{": ", ` "`, " `"} {
+		message, _, _ = strings.Cut(message, quoting)
 	}
 	return syntaxError{line, fmt.Sprintf("not valid %s: %s", format, strings.TrimSpace(message))}
 }

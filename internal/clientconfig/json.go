@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"slices"
-	"strings"
 
 	"github.com/tailscale/hujson"
 
@@ -29,7 +28,7 @@ func parseJSON(data []byte) ([]*entry, error) {
 	if err != nil {
 		var line int
 		_, _ = fmt.Sscanf(err.Error(), "hujson: line %d", &line)
-		cause := strings.Replace(errors.Unwrap(err).Error(), `'"'`, "(a quote)", 1)
+		cause := errors.Unwrap(err).Error()
 		if errors.Is(err, io.ErrUnexpectedEOF) {
 			cause = "the file ends too early"
 		}
@@ -108,6 +107,11 @@ func jsonEntry(server hujson.ObjectMember, scope string) *entry {
 		e.command, e.commandStart, e.argsKey = new(jsonToken(command.Value)), command.Name.StartOffset, `"args": `
 		if args := member(holder, "args"); args != nil {
 			e.readArgs(args)
+			if e.args != nil {
+				e.args.hides = slices.ContainsFunc(members(holder), func(m hujson.ObjectMember) bool {
+					return nameOf(m) == "args" && m.Name.StartOffset < args.Name.StartOffset
+				})
+			}
 		}
 	}
 	return e

@@ -92,7 +92,7 @@ func strip(data []byte, e *entry, n int) []splice {
 // wasAdded reports whether an entry's args still stand as prepend added them.
 func wasAdded(data []byte, e *entry) bool {
 	args := e.args
-	if args.memberStart < e.command.end || len(bytes.Trim(data[e.command.end:args.memberStart], space+",")) > 0 {
+	if args.hides || args.memberStart < e.command.end || len(bytes.Trim(data[e.command.end:args.memberStart], space+",")) > 0 {
 		return false
 	}
 	at, joiner := args.open, "[ "
