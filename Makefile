@@ -33,11 +33,12 @@ bench: build
 soak:
 	go test ./proxy -count=1 -v -timeout 1h -run Soak -soak.calls 1000000
 
-FUZZTIME ?= 10m
+# By default, shrinking each new input may take a minute, which is most of the run.
+FUZZFLAGS ?= -fuzztime 10m -fuzzminimizetime 20x
 fuzz:
-	go test ./frame -run '^$$' -fuzz FuzzScanner -fuzztime $(FUZZTIME)
-	go test ./internal/progress -run '^$$' -fuzz FuzzReader -fuzztime $(FUZZTIME)
-	go test ./internal/clientconfig -run '^$$' -fuzz FuzzEdit -fuzztime $(FUZZTIME)
+	go test ./frame -run '^$$' -fuzz FuzzScanner $(FUZZFLAGS)
+	go test ./internal/progress -run '^$$' -fuzz FuzzReader $(FUZZFLAGS)
+	go test ./internal/clientconfig -run '^$$' -fuzz FuzzEdit $(FUZZFLAGS)
 
 # A snapshot is built and packed, and not published.
 dist:

@@ -5,6 +5,7 @@ package pyruntime
 import (
 	"encoding/json"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 	"strings"
@@ -36,9 +37,7 @@ func newRuntime(t *testing.T, options Options) *Runtime {
 func callTool(t *testing.T, r *Runtime, code string, arguments object) (result testkit.Result) {
 	t.Helper()
 	all := object{"inlineScript": code}
-	for key, value := range arguments {
-		all[key] = value
-	}
+	maps.Copy(all, arguments)
 	encoded, _ := json.Marshal(all)
 	reply := r.Call(t.Context(), encoded, nil)
 	if wire, _ := json.Marshal(reply); json.Unmarshal(reply, &result) != nil || len(wire) > 8<<20-1000 || !utf8.Valid(wire) {

@@ -78,6 +78,9 @@ func (p *page) finding(f *Finding, explain bool) {
 	fmt.Fprintf(p, "\n%s %s\n", p.paint(tone, noise.Escape(f.Phase)+":"), p.paint(bold, fmt.Sprintf("%s, %s", f.Kind, plural(f.Count, unit))))
 	fmt.Fprintf(p, "  %s.\n", f.Summary)
 	for line := range strings.SplitSeq(f.Sample, "\n") {
+		if room := max(p.width-len("  | "), 20); !f.fatal && utf8.RuneCountInString(line) > room {
+			line = fmt.Sprintf("%.*s...", room-len("..."), line)
+		}
 		fmt.Fprintf(p, "  %s %s\n", p.paint(faint, "|"), line)
 	}
 	if explain {
