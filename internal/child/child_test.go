@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+	"time"
 
 	"go.uber.org/goleak"
 
@@ -50,6 +51,30 @@ func TestOutputEndsThoughADaemonHoldsIt(t *testing.T) {
 	number, _ := strconv.Atoi(pid)
 	if daemon, err := os.FindProcess(number); err == nil && number > 0 {
 		_ = daemon.Kill()
+	}
+}
+
+func TestZombiesAreNotWaitedFor(t *testing.T) {
+	if runtime.GOOS != "linux" {
+		t.Skip("needs /proc")
+	}
+	// The zombie's parent leaves the group and does not reap it, as a container's first process may not.
+	const code = `
+import os, sys
+group, (read, write) = os.getpgrp(), os.pipe()
+if os.fork() == 0:
+    if os.fork() == 0: os._exit(0)
+    os.setsid(); os.close(write); sys.stdin.read(); os._exit(0)
+os.close(write); os.read(read, 1)`
+	p, err := Start(Spec{Args: []string{testkit.PlainPython(), "-c", code}, Patience: time.Hour})
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer func() { _, _, _ = p.Stdin.Close(), p.Stdout.Close(), p.Stderr.Close() }()
+	select {
+	case <-p.gone:
+	case <-time.After(testkit.Patience):
+		t.Error("the tree did not end")
 	}
 }
 

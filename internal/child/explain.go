@@ -40,8 +40,8 @@ func explain(name string, err error) *StartError {
 		if strings.Contains(name, " ") {
 			e.Hint = "if that is a command with its arguments, give each as an argument of its own"
 		}
-	case file != "" && (notFound || errors.Is(err, fs.ErrPermission)):
-		cause, e.Hint = file+" is not executable", "run chmod +x on it, or put its interpreter before it"
+	case file != "" && (notFound || errors.Is(err, fs.ErrPermission) && !isExecutable(name)):
+		cause, e.Hint = "permission denied: "+file+" is not executable", "run chmod +x on it, or put its interpreter before it"
 	case errors.Is(err, fs.ErrNotExist):
 		e.Status, e.Hint = 127, "the file exists but its interpreter does not; check its #! line, and that its line ends are not CRLF"
 	case errors.Is(err, syscall.ENOEXEC):
@@ -49,6 +49,11 @@ func explain(name string, err error) *StartError {
 	}
 	e.message = fmt.Sprintf("cannot start %q: %s", name, cause)
 	return e
+}
+
+func isExecutable(name string) bool {
+	_, err := exec.LookPath(name)
+	return err == nil
 }
 
 // locate finds the file that a command names, executable or not.

@@ -1,6 +1,7 @@
 package child
 
 import (
+	"bytes"
 	"fmt"
 	"os"
 	"slices"
@@ -46,4 +47,25 @@ func strayGroups(leader int) (groups []int) {
 		}
 	}
 	return groups
+}
+
+// onlyZombies reports whether all that is left of the groups waits to be
+// reaped. In a container that can take long, or never happen.
+func onlyZombies(groups []int) bool {
+	processes, _ := os.ReadDir("/proc")
+	found := false
+	for _, process := range processes {
+		pid, err := strconv.Atoi(process.Name())
+		if err != nil {
+			continue
+		}
+		if group, err := syscall.Getpgid(pid); err != nil || !slices.Contains(groups, group) {
+			continue
+		}
+		stat, _ := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid))
+		if found = bytes.HasPrefix(stat[bytes.LastIndexByte(stat, ')')+1:], []byte(" Z")); !found {
+			return false
+		}
+	}
+	return found
 }

@@ -48,7 +48,9 @@ func awaitGroups(groups []int, patience time.Duration) []int {
 	deadline := time.Now().Add(patience)
 	for pause := time.Millisecond; len(groups) > 0 && time.Now().Before(deadline); pause = min(2*pause, 20*time.Millisecond) {
 		time.Sleep(pause)
-		groups = signalGroups(groups, 0)
+		if groups = signalGroups(groups, 0); len(groups) > 0 && onlyZombies(groups) {
+			break
+		}
 	}
 	return groups
 }

@@ -36,7 +36,7 @@ func Folder(base string, names ...string) (string, error) {
 	if !filepath.IsAbs(base) {
 		return "", fmt.Errorf("%q is not an absolute path", base)
 	}
-	if err := os.MkdirAll(base, 0o700); err != nil {
+	if err := os.Mkdir(base, 0o700); err != nil && !errors.Is(err, fs.ErrExist) {
 		return "", err
 	}
 	folder, err := filepath.EvalSymlinks(base)

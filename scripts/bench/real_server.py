@@ -7,6 +7,8 @@ import sys
 
 from mcp.server.fastmcp import FastMCP
 
+SMALL = "x" * 73
+
 server = FastMCP("bench", log_level="ERROR")
 tool = server.tool(structured_output=False)
 
@@ -14,12 +16,12 @@ tool = server.tool(structured_output=False)
 def printer(text: str, pause: float) -> str:
     code = f"import os, time\nwhile True: os.write(1, {text.encode()!r}); time.sleep({pause})"
     subprocess.Popen([sys.executable, "-S", "-c", code], stdin=subprocess.DEVNULL)
-    return small()
+    return SMALL
 
 
 @tool
 def small() -> str:
-    return "x" * 73
+    return SMALL
 
 
 @tool
@@ -40,7 +42,7 @@ def large() -> str:
 @tool
 def unfinished_line() -> str:
     ctypes.CDLL(None).write(1, b"...", 3)
-    return small()
+    return SMALL
 
 
 @tool
@@ -61,14 +63,14 @@ def start_rare_dots() -> str:
 @tool
 def read_stdin() -> str:
     ctypes.CDLL(None).getchar()
-    return small()
+    return SMALL
 
 
 @tool
 def fork_pool() -> str:
     with multiprocessing.get_context("fork").Pool(2) as pool:
         pool.map(abs, [1, 2])
-    return small()
+    return SMALL
 
 
 server.run()
