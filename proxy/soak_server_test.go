@@ -38,7 +38,8 @@ func soakServer(pidFile string) {
 	pids, _ := os.OpenFile(pidFile, os.O_WRONLY|os.O_APPEND, 0)
 	fmt.Fprintln(pids, os.Getpid(), child.Process.Pid)
 
-	in, out := bufio.NewReader(os.Stdin), bufio.NewWriter(os.Stdout)
+	// One write for each group, so that a log and its response are not parted by the scheduler.
+	in, out := bufio.NewReader(os.Stdin), bufio.NewWriterSize(os.Stdout, 1<<20)
 	var owed []string
 	for {
 		line, err := in.ReadString('\n')

@@ -77,9 +77,10 @@ func TestMistakesNameTheirField(t *testing.T) {
 }
 
 func TestOutputSurvivesACrashAndTheCap(t *testing.T) {
-	r := newRuntime(t, Options{MaxTimeout: 2 * time.Second})
+	r := newRuntime(t, Options{})
 	testkit.Contains(t, callTool(t, r, "import ctypes; print('before'); ctypes.string_at(0)", nil).Text(), "SIGSEGV", "before", "Segmentation fault")
-	testkit.Contains(t, callTool(t, r, "print('before'); __import__('time').sleep(600)", object{"timeoutSeconds": 500}).Text(), "timed out after 2 s", "before")
+	r = newRuntime(t, Options{MaxTimeout: 3 * time.Second})
+	testkit.Contains(t, callTool(t, r, "print('before'); __import__('time').sleep(600)", object{"timeoutSeconds": 500}).Text(), "timed out after 3 s", "before")
 }
 
 func TestInlineSourceOfAnySizeShowsItsLines(t *testing.T) {

@@ -112,6 +112,7 @@ func TestMistakesGetTheirLineAndNoSecret(t *testing.T) {
 		{parseTOML, "[mcp_servers.a]\ncommand = 'p'\n[mcp_servers.a.args]", "its args must be a list"},
 		{parseTOML, "\n[[mcp_servers.a]]", "line 2: a server is a table"},
 		{parseJSON, `{"servers": {"a": {"command": "mcp-guard", "args": ["--", 5]}}}`, "its args must be a list"},
+		{parseJSON, `{"mcp": {"a": {"command": [5]}}}`, "must be a list of strings"},
 		{parseYAML, "extensions:\n  a:\n    args: secret", "line 3: not valid YAML"},
 	} {
 		_, _, err := edit([]byte(c.text), c.parse, nil, guard.wrap)

@@ -128,9 +128,9 @@ func (e *entry) readArgs(m *hujson.ObjectMember) {
 		e.args.items = append(e.args.items, jsonToken(item))
 	}
 	// Some clients take a number for an argument, but none for a command.
-	guarded := guardWords(e.words()) - (len(e.words()) - len(e.args.items))
+	command := guardWords(e.words()) - (len(e.words()) - len(e.args.items))
 	for i, item := range array.Elements {
-		if kind := item.Value.Kind(); kind == '{' || kind == '[' || kind != '"' && i <= guarded && i > 0 {
+		if kind := item.Value.Kind(); kind == '{' || kind == '[' || kind != '"' && i == command {
 			e.problem = errArgsType
 		}
 	}
