@@ -3,9 +3,7 @@ package frame
 import (
 	"bytes"
 	"iter"
-	"strconv"
 	"strings"
-	"unicode/utf16"
 	"unicode/utf8"
 
 	"github.com/mcpguard/mcp-guard/internal/rawjson"
@@ -65,7 +63,7 @@ func repair(frame []byte) ([]byte, Repair) {
 	}
 	apply(Pretty, joinLines)
 	apply(InvalidUTF8, replaceInvalidUTF8)
-	apply(LoneSurrogate, replaceLoneSurrogates)
+	apply(LoneSurrogate, rawjson.MendSurrogates)
 	apply(NonFinite, replaceNonFinite)
 	apply(NullOutcome, dropNullOutcomes)
 	return frame, made
@@ -86,36 +84,6 @@ func replaceInvalidUTF8(frame []byte) []byte {
 	}
 	// Unlike ToValidUTF8, Map marks every byte, so the reader sees how much is missing.
 	return bytes.Map(func(r rune) rune { return r }, frame)
-}
-
-func replaceLoneSurrogates(frame []byte) (mended []byte) {
-	const width = len(`\u0000`)
-	for at := 0; ; {
-		next := bytes.IndexByte(frame[at:], '\\')
-		if next < 0 {
-			return mended
-		}
-		at += next
-		switch r := escapedRune(frame[at:]); {
-		case !utf16.IsSurrogate(r):
-			at += 2
-		case utf16.DecodeRune(r, escapedRune(frame[at+width:])) != utf8.RuneError:
-			at += 2 * width
-		default:
-			if mended == nil {
-				mended = bytes.Clone(frame)
-			}
-			at += copy(mended[at:], `\ufffd`)
-		}
-	}
-}
-
-func escapedRune(b []byte) rune {
-	if !bytes.HasPrefix(b, []byte(`\u`)) {
-		return 0
-	}
-	code, _ := strconv.ParseUint(string(b[2:6]), 16, 16) // the parser saw four digits
-	return rune(code)
 }
 
 func replaceNonFinite(frame []byte) (mended []byte) {

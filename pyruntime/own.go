@@ -30,6 +30,9 @@ func ownResult(stdout []byte, space *workspace) (result json.RawMessage, problem
 		return nil, rule + `it lacks an object "structuredContent"; {} will do.`
 	}
 	object = rawjson.Compact(object)
+	if mended := rawjson.MendSurrogates(object); mended != nil {
+		object = mended
+	}
 	// Quotes and backslashes are escaped already, so they do not grow again.
 	if size := wireSize(object) - bytes.Count(object, []byte(`"`)) - bytes.Count(object, []byte(`\`)); size > maxResult {
 		_, where := space.keep(".result.json", object)

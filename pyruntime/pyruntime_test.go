@@ -116,6 +116,11 @@ func TestOwnResultThatIsTooLarge(t *testing.T) {
 	testkit.Contains(t, result.Text(), "under 8 MiB", ".result.json")
 }
 
+func TestOwnResultWithHalfACharacterIsMended(t *testing.T) {
+	arguments := `{"resultMode": "toolResultJSON", "inlineScript": "print(input())", "stdinJSON": {"content": ["\ud83d"], "structuredContent": {}}}`
+	testkit.Contains(t, string(newRuntime(t, Options{}).Call(t.Context(), []byte(arguments), nil)), `{"content":["\ufffd"],`)
+}
+
 func TestSavedFiles(t *testing.T) {
 	result := callTool(t, newRuntime(t, Options{}), `
 import os

@@ -68,7 +68,7 @@ var errOver = errors.New("the server is not answering")
 
 type checker struct {
 	Options
-	*session
+	*connection
 	report Report
 	meta   object // for each request in the stateless revision; otherwise nil
 }
@@ -76,7 +76,7 @@ type checker struct {
 // Run checks a server. It fails only if ctx ends.
 func Run(ctx context.Context, options Options) (*Report, error) {
 	c := &checker{Options: options, report: Report{Tools: []string{}, Calls: []Outcome{}}}
-	c.session = newSession(options)
+	c.connection = newConnection(options)
 	if c.start() {
 		_ = c.converse(ctx) // each failure has made its finding
 		c.shutDown(ctx)

@@ -15,7 +15,7 @@ import (
 const clientLimit = 10 << 20
 
 // watch reads the server's output, and lets the ledger's time pass, until the server is gone.
-func (s *session) watch() {
+func (s *connection) watch() {
 	var readers sync.WaitGroup
 	readers.Go(s.scanStdout)
 	readers.Go(func() {
@@ -42,7 +42,7 @@ func (f writerFunc) Write(p []byte) (int, error) {
 	return len(p), nil
 }
 
-func (s *session) scanStdout() {
+func (s *connection) scanStdout() {
 	defer s.process.Stdout.Close()
 	newlines := 0
 	scanner := frame.NewScanner(io.TeeReader(s.process.Stdout, writerFunc(func(p []byte) {
@@ -63,7 +63,7 @@ func (s *session) scanStdout() {
 }
 
 // inspect finds what the ledger does not judge.
-func (s *session) inspect(event *frame.Event) {
+func (s *connection) inspect(event *frame.Event) {
 	for repair := range event.Repairs.All() {
 		s.findings.add(repairKinds[repair], repair.String())
 	}
@@ -80,7 +80,7 @@ func (s *session) inspect(event *frame.Event) {
 }
 
 // tell gives the ledger input, and turns what it would do into findings.
-func (s *session) tell(input func(now time.Time)) {
+func (s *connection) tell(input func(now time.Time)) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	input(time.Now())

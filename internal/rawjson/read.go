@@ -2,7 +2,7 @@
 // touch keeps its spelling: member order, number digits and escapes.
 //
 // It expects input that was already validated, and nothing in it recurses on
-// input. Other input gives meaningless results, but no panic.
+// input.
 package rawjson
 
 import (

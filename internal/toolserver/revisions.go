@@ -35,7 +35,7 @@ func revisionOf(method string, params []byte) (stateless bool, failure *jsonrpc2
 }
 
 // answer serves the methods that need no waiting.
-func (c *session) answer(method string, params []byte, stateless bool) ([]byte, *jsonrpc2.Error) {
+func (c *connection) answer(method string, params []byte, stateless bool) ([]byte, *jsonrpc2.Error) {
 	info, capabilities := object{"name": "mcp-guard", "version": c.Version}, object{"tools": object{}}
 	result := object{}
 	switch method {
@@ -61,7 +61,7 @@ func (c *session) answer(method string, params []byte, stateless bool) ([]byte, 
 }
 
 // listen acknowledges a subscription to nothing, since nothing here changes, and returns the result that ends it.
-func (c *session) listen(ctx context.Context, conn *jsonrpc2.Conn, id jsonrpc2.ID) []byte {
+func (c *connection) listen(ctx context.Context, conn *jsonrpc2.Conn, id jsonrpc2.ID) []byte {
 	meta := object{mcp.MetaSubscription: c.stream.Remote(id)}
 	c.check(conn.Notify(ctx, mcp.Acknowledged, object{"_meta": meta, "notifications": object{}}))
 	return encode(object{"_meta": meta})

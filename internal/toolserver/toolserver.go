@@ -35,8 +35,8 @@ type Server struct {
 	Say   func(message string) // may be nil
 }
 
-// A session is one client's connection.
-type session struct {
+// A connection is the state of one client.
+type connection struct {
 	*Server
 	stream *mcp.Stream
 	calls  context.Context
@@ -53,7 +53,7 @@ type session struct {
 // Serve answers a client until its input ends, its output breaks or ctx ends.
 // It returns when no call is left running.
 func (s *Server) Serve(ctx context.Context, in io.Reader, out io.Writer) {
-	c := &session{Server: s}
+	c := &connection{Server: s}
 	c.calls, c.stop = context.WithCancel(ctx)
 	c.stream = mcp.NewStream(in, out, func(line []byte) {
 		// An error without an id would end some clients.
@@ -85,7 +85,7 @@ func (s *Server) Serve(ctx context.Context, in io.Reader, out io.Writer) {
 }
 
 // Handle runs on the reading goroutine, so a call is registered before its cancellation is read.
-func (c *session) Handle(ctx context.Context, conn *jsonrpc2.Conn, request *jsonrpc2.Request) {
+func (c *connection) Handle(ctx context.Context, conn *jsonrpc2.Conn, request *jsonrpc2.Request) {
 	params := c.stream.Params()
 	if request.Notif {
 		if request.Method == mcp.Cancelled {
@@ -118,7 +118,7 @@ func (c *session) Handle(ctx context.Context, conn *jsonrpc2.Conn, request *json
 	}
 }
 
-func (c *session) start(conn *jsonrpc2.Conn, id jsonrpc2.ID, params []byte, reply func(result []byte)) {
+func (c *connection) start(conn *jsonrpc2.Conn, id jsonrpc2.ID, params []byte, reply func(result []byte)) {
 	c.starting.Lock()
 	defer c.starting.Unlock()
 	if c.calls.Err() != nil {
@@ -149,7 +149,7 @@ func (c *session) start(conn *jsonrpc2.Conn, id jsonrpc2.ID, params []byte, repl
 	}()
 }
 
-func (c *session) cancel(remote []byte) {
+func (c *connection) cancel(remote []byte) {
 	id, known := c.stream.Local(remote)
 	if cancel, open := c.open.LoadAndDelete(id); known && open {
 		cancel.(context.CancelFunc)()
@@ -157,8 +157,8 @@ func (c *session) cancel(remote []byte) {
 	}
 }
 
-// check ends the session once the client can no longer be written to.
-func (c *session) check(err error) {
+// check ends the connection once the client can no longer be written to.
+func (c *connection) check(err error) {
 	if err != nil && !errors.Is(err, jsonrpc2.ErrClosed) {
 		c.stop()
 	}

@@ -20,7 +20,7 @@ def _load() -> str:
     def rename(frame: "FrameType", event: str, arg: object) -> None:
         if frame.f_globals is globals():
             sys.settrace(tracer)
-            _imp._fix_co_filename(frame.f_code, path)
+            _imp._fix_co_filename(frame.f_code, path)  # type: ignore[attr-defined]
 
     sys.settrace(rename)
     return source

@@ -27,8 +27,8 @@ const (
 	maxFrame   = 256 << 20
 )
 
-// A session is the connection to the server under test.
-type session struct {
+// A connection leads to the server under test.
+type connection struct {
 	options Options
 	process *child.Process
 	conn    *jsonrpc2.Conn
@@ -43,13 +43,13 @@ type session struct {
 	findings findings
 }
 
-func newSession(options Options) *session {
-	s := &session{options: options, ledger: ledger.New(ledger.Config{MaxFrame: maxFrame}), drained: make(chan struct{})}
+func newConnection(options Options) *connection {
+	s := &connection{options: options, ledger: ledger.New(ledger.Config{MaxFrame: maxFrame}), drained: make(chan struct{})}
 	s.enter("startup")
 	return s
 }
 
-func (s *session) start() bool {
+func (s *connection) start() bool {
 	var err error
 	s.process, err = child.Start(child.Spec{Args: s.options.Command})
 	if failure, ok := errors.AsType[*child.StartError](err); ok {
@@ -72,7 +72,7 @@ func answerServer(_ context.Context, _ *jsonrpc2.Conn, request *jsonrpc2.Request
 	return nil, &jsonrpc2.Error{Code: mcp.CodeMethodNotFound, Message: "mcp-guard check offers no " + request.Method}
 }
 
-func (s *session) enter(phase string) {
+func (s *connection) enter(phase string) {
 	s.mu.Lock()
 	s.findings.enter(phase)
 	s.mu.Unlock()
@@ -81,21 +81,21 @@ func (s *session) enter(phase string) {
 	}
 }
 
-func (s *session) found(k kind, text string) *Finding {
+func (s *connection) found(k kind, text string) *Finding {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return s.findings.add(k, text)
 }
 
 // foundUnlessOurs skips the ledger's own errors, whose causes are findings already.
-func (s *session) foundUnlessOurs(k kind, message string) {
+func (s *connection) foundUnlessOurs(k kind, message string) {
 	if !strings.HasPrefix(message, noise.Prefix) {
 		s.found(k, message)
 	}
 }
 
 // ask makes a request. Its error is the server's, or errOver.
-func (s *session) ask(ctx context.Context, method string, params object) ([]byte, error) {
+func (s *connection) ask(ctx context.Context, method string, params object) ([]byte, error) {
 	s.lastID++
 	id := jsonrpc2.PickID(jsonrpc2.ID{Num: s.lastID})
 	var result json.RawMessage
@@ -106,7 +106,7 @@ func (s *session) ask(ctx context.Context, method string, params object) ([]byte
 }
 
 // exchange runs send on a goroutine of its own, as a write to a server that does not read never ends.
-func (s *session) exchange(ctx context.Context, method string, send func() error) error {
+func (s *connection) exchange(ctx context.Context, method string, send func() error) error {
 	done := make(chan error, 1)
 	go func() { done <- send() }()
 	timeout := time.After(s.options.Timeout)
@@ -132,14 +132,14 @@ func (s *session) exchange(ctx context.Context, method string, send func() error
 	}
 }
 
-func (s *session) died() {
+func (s *connection) died() {
 	exit := s.process.Exit()
 	s.over = s.found(died, "the server "+exit.String())
 	s.over.hint(exit.Hint())
 }
 
 // shutDown closes stdin as a client does. What the server had buffered comes out now.
-func (s *session) shutDown(ctx context.Context) {
+func (s *connection) shutDown(ctx context.Context) {
 	select {
 	case <-s.drained:
 		if s.over == nil {
@@ -177,7 +177,7 @@ func (s *session) shutDown(ctx context.Context) {
 }
 
 // Write sends one of the client's lines to the server.
-func (s *session) Write(line []byte) (int, error) {
+func (s *connection) Write(line []byte) (int, error) {
 	messages, _ := frame.Parse(nil, line)
 	s.tell(func(now time.Time) { s.ledger.FromClient(line, messages, now) })
 	return s.process.Stdin.Write(line)
