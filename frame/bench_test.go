@@ -25,6 +25,7 @@ func BenchmarkScanner(b *testing.B) {
 		{"open strings", "", `{"a":"`, ""},
 		{"false starts", "", `{"jsonrpc":"2.0","result":[`, ""},
 		{"torn responses", "", `{"result":"a` + "\n" + `b","id":7}` + "\n", ""},
+		{"stray braces", `{"result":"a` + "\n", "}", ""},
 		{"headers", "", "Content-Length: 5\r\n", ""},
 	} {
 		for _, size := range []int{4e6, 40e6} {

@@ -37,7 +37,7 @@ func (s *Scanner) emitFrame(frame span, lead int, repairs Repair, glued bool) {
 		repairs |= made
 		s.messages = describeAll(s.messages, data)
 	}
-	if !glued {
+	if !glued && frame.isResponse() { // the server has moved on; a notification may be another thread's
 		s.torn = tornHead{}
 	}
 	s.events = append(s.events, Event{

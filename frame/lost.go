@@ -1,23 +1,14 @@
 package frame
 
-import (
-	"bytes"
-	"regexp"
-	"sync"
-)
+import "bytes"
 
 // A tornHead remembers a response that broke off before showing both its id and
-// its version. They may follow at the end of a later line of noise.
+// its version. They may follow in the noise, before a brace that closes nothing.
 type tornHead struct {
 	waiting    bool
 	hasVersion bool
 	event      Event
 }
-
-var tornTail = sync.OnceValue(func() *regexp.Regexp {
-	const version = `(, ?"jsonrpc": ?"2\.0")?`
-	return regexp.MustCompile(version + `(?:, ?"id": ?(-?\d+|"(?:[^"\\]|\\.)*"))?` + version + `}$`)
-})
 
 // idOf returns a level's id if it has one that is still in the buffer.
 func (s *Scanner) idOf(l *level) []byte {
@@ -88,25 +79,56 @@ func (s *Scanner) reportUnfinished(kind Kind, depth int) {
 	}
 }
 
-// findTornTail looks for the end of a torn response before the newline at s.pos.
-func (s *Scanner) findTornTail() {
-	if !s.torn.waiting {
-		return
+// scanStrayBrace looks for the end of a torn response at the brace at s.pos,
+// which closes nothing. It reports false if that takes more input.
+func (s *Scanner) scanStrayBrace() bool {
+	version, rest := cutLastMember(s.buf[max(0, s.pos-lookahead):s.pos], `"jsonrpc"`)
+	id, rest := cutLastMember(rest, `"id"`)
+	if version == nil {
+		version, _ = cutLastMember(rest, `"jsonrpc"`)
 	}
-	start := max(0, s.pos-history)
-	tail := bytes.TrimRight(s.buf[start:s.pos], " \t\r")
-	// A brace that closed a complete value, such as a log record, is not the one.
-	if !bytes.HasSuffix(tail, []byte("}")) || start+len(tail) == s.valueEnd {
-		return
+	complete := string(version) == `"2.0"`
+	if !complete && id != nil && s.torn.hasVersion {
+		// An id alone may also end an object inside the result, after which the JSON goes on.
+		if s.pos+1 == len(s.buf) && !s.atEOF {
+			return false
+		}
+		complete = s.pos+1 == len(s.buf) || !bytes.ContainsAny(s.buf[s.pos+1:s.pos+2], ",]}")
 	}
-	tail = tail[bytes.LastIndexByte(tail, '\n')+1:]
-	match := tornTail().FindSubmatch(tail)
 	event := s.torn.event
 	if event.ID == nil {
-		event.ID = match[2]
+		event.ID = id
 	}
-	if event.ID != nil && (s.torn.hasVersion || match[1] != nil || match[3] != nil) {
+	if complete && event.ID != nil {
 		s.events = append(s.events, event)
 		s.torn = tornHead{}
 	}
+	s.pos++
+	return true
+}
+
+// cutLastMember takes a comma, the key and a string or an integer off the end
+// of b. If b does not end so, it returns nil and b.
+func cutLastMember(b []byte, key string) (value, rest []byte) {
+	start := len(b)
+	for start > 0 && (isDigit(b[start-1]) || b[start-1] == '-') {
+		start--
+	}
+	if start == len(b) && bytes.HasSuffix(b, []byte(`"`)) {
+		start = bytes.LastIndexByte(b[:start-1], '"')
+		for start > 0 && b[start-1] == '\\' {
+			start = bytes.LastIndexByte(b[:start], '"')
+		}
+	}
+	if start < 0 || start == len(b) {
+		return nil, b
+	}
+	rest = b[:start]
+	for _, before := range []string{":", key, ","} {
+		var ok bool
+		if rest, ok = bytes.CutSuffix(bytes.TrimRight(rest, " "), []byte(before)); !ok {
+			return nil, b
+		}
+	}
+	return b[start:], rest
 }

@@ -48,7 +48,6 @@ type Scanner struct {
 	lead        int    // where the preamble of the outermost value began
 	leadRepairs Repair // what dropping that preamble amounts to
 	nested      []span // frames inside the open value
-	valueEnd    int    // where the last complete value that was no frame ended
 	torn        tornHead
 
 	events   []Event
@@ -152,7 +151,6 @@ func (s *Scanner) makeRoom() {
 	s.buf = append(s.buf[:0], kept...)
 	s.mark -= done
 	s.lead -= done
-	s.valueEnd -= done
 	s.shift(done)
 	for i := range s.nested {
 		s.nested[i].shift(done)

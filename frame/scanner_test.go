@@ -162,10 +162,21 @@ func TestTornResponses(t *testing.T) {
 		`{"result":[{"t":"abc` + "\n" + `def","id":5}],"jsonrpc":"2.0","id":"x"}`:              {`torn "x"`},
 		`{"jsonrpc": "2.0", "result": "a` + "\n" + `{"level":1,"id":5}` + "\n" + `", "id": 7}`: {"torn 7"},
 		`{"id":7,"result":"abc` + "\n" + `def","jsonrpc":"2.0"}`:                               {"torn 7"},
+		`{"result":"a` + "\n" + `b","jsonrpc":"2.0","id":7}...`:                                {"torn 7"},
+		`{"jsonrpc":"2.0","result":[{"t":"a` + "\n" + `b","id":5}],"id":7}..`:                  {"torn 7"},
+		`{"result":"a` + "\n" + `b","jsonrpc":"2.0","id":"a\"b"}`:                              {`torn "a\"b"`},
+		`[{"result":"a` + "\n" + `b","id":7,"jsonrpc":"2.0"}]`:                                 {"torn 7"},
 		`{"id":7,"result":"a log that was cut`:                                                 nil,
 		`{"jsonrpc":"2.0","id":7,"method":"roots/list","params":"abc` + "\n" + `def"}`:         nil,
 	} {
 		expect(t, input+"\n", 1<<20, outcome{Noise: input + "\n", Lost: lost})
+	}
+}
+
+func TestResponseTornByAnotherFrameNeedsNoNewline(t *testing.T) {
+	got := scanOpen(`{"result":"a` + "\n" + note + "\n" + `b","jsonrpc":"2.0","id":7}`)
+	if !reflect.DeepEqual(got.Lost, []string{"torn 7"}) || !reflect.DeepEqual(got.Frames, []string{note}) {
+		t.Errorf("got %+v", got)
 	}
 }
 

@@ -7,7 +7,7 @@ const lookahead = 256
 
 var (
 	byteOrderMark = []byte("\ufeff")
-	endsText      = [256]bool{'{': true, '[': true, '\n': true}
+	endsText      = [256]bool{'{': true, '[': true, '}': true, '\n': true}
 )
 
 // scanLineStart runs where a frame may begin without noise straight before it.
@@ -39,9 +39,13 @@ func (s *Scanner) scanText() bool {
 	case at == len(s.buf):
 		return false
 	case s.buf[at] == '\n':
-		s.findTornTail()
 		s.pos++
 		s.mode, s.glued = atLineStart, false
+	case s.buf[at] == '}' && s.torn.waiting:
+		s.glued = true
+		return s.scanStrayBrace()
+	case s.buf[at] == '}':
+		s.pos, s.glued = at+1, true
 	default:
 		s.enterValue(at, 0)
 	}

@@ -52,7 +52,6 @@ func (s *Scanner) levelClosed() {
 		s.nested = append(s.nested, closed)
 		s.mode = afterNested
 	case outermost:
-		s.valueEnd = s.pos
 		s.resumeText(s.pos)
 	}
 }

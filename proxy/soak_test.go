@@ -33,9 +33,12 @@ const (
 type stallingWriter struct {
 	stall   atomic.Bool
 	dropped atomic.Bool
+	writing sync.Mutex
 }
 
 func (w *stallingWriter) Write(p []byte) (int, error) {
+	w.writing.Lock()
+	defer w.writing.Unlock()
 	if w.stall.Swap(false) {
 		time.Sleep(2 * time.Second)
 	}
@@ -174,6 +177,7 @@ func TestSoak(t *testing.T) {
 	}
 	requests.Close()
 	running.Wait()
+	_, _ = stderr.Write(nil) // waits out a stall that the guard did not
 	_, _ = stdin.Close(), responses.Close()
 
 	pids := strings.Fields(testkit.Read(t, pidFile))
