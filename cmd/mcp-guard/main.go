@@ -49,9 +49,9 @@ func run(args []string) int {
 	defer release()
 
 	// A read of stdin holds one processor while it waits, so one is too few, and
-	// a cluster node's hundred only cost memory. So does the default heap floor.
+	// a cluster node's hundred only cost memory.
 	runtime.GOMAXPROCS(3)
-	debug.SetGCPercent(50)
+	debug.SetGCPercent(50) // halves the 4 MiB that the heap grows to before any collection
 
 	// The library would take "-- check" for a subcommand, so it never sees the server's words.
 	in := &invocation{}

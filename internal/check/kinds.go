@@ -29,7 +29,7 @@ const (
 var (
 	plainNoise = kind{name: string(ledger.Noise), summary: "Output on stdout that is not JSON-RPC",
 		clients: onBadLine, guard: diverts, fix: printToStderr}
-	gluedNoise = kind{name: string(ledger.GluedNoise), summary: "Output on the same line as a frame",
+	gluedNoise = kind{name: "glued-noise", summary: "Output on the same line as a frame",
 		clients: onLostFrame, guard: "Mends it: the frame is recovered and the rest goes to stderr.", fix: printToStderr}
 	bufferedNoise = kind{name: string(ledger.Noise), summary: "Output on stdout that a buffer held until the server exited",
 		clients: "In a longer run the buffer fills and spills between or into frames. " + onBadLine, guard: diverts, fix: printToStderr}

@@ -60,7 +60,6 @@ type Fault string
 // The faults. Their names are part of the output of check.
 const (
 	Noise          Fault = "noise"
-	GluedNoise     Fault = "glued-noise"
 	Unmatched      Fault = "unmatched-response"
 	LoggedResponse Fault = "logged-response"
 	Echo           Fault = "echo"

@@ -48,9 +48,6 @@ type waitingRoom struct {
 func (l *Ledger) admit(event *frame.Event, pipeSize int) {
 	room := &l.waiting
 	doubtful := event.Glued || event.Followed || event.Repairs&frame.Pretty != 0
-	if event.Glued {
-		l.note(GluedNoise, event.Data)
-	}
 	if !doubtful && len(room.queue) == 0 && !l.config.AttachToErrors {
 		l.pass(event.Data, event.Messages, false)
 		return
