@@ -113,7 +113,7 @@ func (f *fields) get(field string) []byte {
 // scalar returns a string's text, or the JSON text of a number or a boolean.
 func scalar(value []byte) (string, bool) {
 	if rawjson.IsString(value) {
-		return string(rawjson.Text(value)), true
+		return rawjson.String(value), true
 	}
 	return string(value), rawjson.Present(value) && !rawjson.IsObject(value) && !rawjson.IsArray(value)
 }
@@ -123,7 +123,7 @@ func (f *fields) text(field string) string {
 	if value != nil && !rawjson.IsString(value) {
 		f.reject(field, "must be a string")
 	}
-	return string(rawjson.Text(value))
+	return rawjson.String(value)
 }
 
 func (f *fields) path(field string, wantFolder bool) string {

@@ -15,6 +15,7 @@ import (
 
 	"github.com/mcpguard/mcp-guard/internal/check"
 	"github.com/mcpguard/mcp-guard/internal/noise"
+	"github.com/mcpguard/mcp-guard/proxy"
 )
 
 const statusInterrupted = 130
@@ -46,7 +47,9 @@ func (in *invocation) check(c *cli.Context) error {
 	if err := in.needCommand(c); err != nil {
 		return err
 	}
-	options := check.Options{Command: in.command, Timeout: valueOf[time.Duration](c, "timeout"), Version: productVersion()}
+	options := check.Options{
+		Command: in.command, MaxFrame: proxy.DefaultMaxFrame, Timeout: valueOf[time.Duration](c, "timeout"), Version: productVersion(),
+	}
 	for _, call := range c.StringSlice("call") {
 		tool, arguments, given := strings.Cut(call, "=")
 		if !given {

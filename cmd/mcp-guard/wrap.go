@@ -98,16 +98,9 @@ func checkGuardFlags(flags []string) error {
 
 // ownPath prefers the path that the guard was started by. If that is a link, it may outlive an upgrade that its target does not.
 func ownPath() (string, error) {
-	self, err := os.Executable()
-	if err != nil {
-		return "", err
-	}
 	started, _ := exec.LookPath(os.Args[0])
-	started, _ = filepath.Abs(started)
-	a, errA := os.Stat(self)
-	b, errB := os.Stat(started)
-	if errA == nil && errB == nil && os.SameFile(a, b) {
+	if started, _ = filepath.Abs(started); clientconfig.IsSelf(started) {
 		return started, nil
 	}
-	return self, nil
+	return os.Executable()
 }

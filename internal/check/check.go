@@ -21,11 +21,12 @@ const mostPages = 1000
 
 // Options say what to check.
 type Options struct {
-	Command []string
-	Calls   []Call
-	Timeout time.Duration      // for each request
-	Version string             // the product's
-	OnPhase func(phase string) // may be nil
+	Command  []string
+	Calls    []Call
+	MaxFrame int
+	Timeout  time.Duration      // for each request
+	Version  string             // the product's
+	OnPhase  func(phase string) // may be nil
 }
 
 // A Call is a tool call to make.
@@ -110,7 +111,7 @@ func (c *checker) greet(ctx context.Context) (capabilities []byte, err error) {
 	client := object{"name": "mcp-guard check", "version": c.Version}
 	result, err := c.ask(ctx, mcp.Initialize, object{"protocolVersion": mcp.HandshakeRevisions[0], "capabilities": object{}, "clientInfo": client})
 	info := rawjson.Get(result, "serverInfo")
-	c.report.Revision = text(rawjson.Get(result, "protocolVersion"))
+	c.report.Revision = rawjson.String(result, "protocolVersion")
 	if refusal, refused := errors.AsType[*jsonrpc2.Error](err); refused {
 		c.meta = object{mcp.MetaVersion: mcp.Stateless, mcp.MetaCapabilities: object{}, mcp.MetaClientInfo: client}
 		if result, err = c.ask(ctx, mcp.Discover, object{"_meta": c.meta}); err != nil {
@@ -123,8 +124,8 @@ func (c *checker) greet(ctx context.Context) (capabilities []byte, err error) {
 	} else if err == nil {
 		err = c.exchange(ctx, mcp.Initialized, func() error { return c.conn.Notify(ctx, mcp.Initialized, nil) })
 	}
-	if name := text(rawjson.Get(info, "name")); name != "" {
-		c.report.Server = name + " " + text(rawjson.Get(info, "version"))
+	if name := rawjson.String(info, "name"); name != "" {
+		c.report.Server = name + " " + rawjson.String(info, "version")
 	}
 	return rawjson.Get(result, "capabilities"), err
 }
@@ -142,9 +143,9 @@ func (c *checker) list(ctx context.Context, what string) error {
 			return nil
 		}
 		for tool := range rawjson.Elements(rawjson.Get(result, "tools")) {
-			c.report.Tools = append(c.report.Tools, text(rawjson.Get(tool, "name")))
+			c.report.Tools = append(c.report.Tools, rawjson.String(tool, "name"))
 		}
-		next := text(rawjson.Get(result, "nextCursor"))
+		next := rawjson.String(result, "nextCursor")
 		if next == "" {
 			return err
 		}
@@ -165,7 +166,7 @@ func (c *checker) call(ctx context.Context, call Call, number int) error {
 	outcome := Outcome{Tool: call.Tool, Failed: err != nil || string(rawjson.Get(result, "isError")) == "true"}
 	said := string(result)
 	for block := range rawjson.Elements(rawjson.Get(result, "content")) {
-		if said = text(rawjson.Get(block, "text")); said != "" {
+		if said = rawjson.String(block, "text"); said != "" {
 			break
 		}
 	}
@@ -178,5 +179,3 @@ func (c *checker) call(ctx context.Context, call Call, number int) error {
 	c.report.Calls = append(c.report.Calls, outcome)
 	return err
 }
-
-func text(value []byte) string { return string(rawjson.Text(value)) }

@@ -24,7 +24,6 @@ const (
 	// settleTime follows each exchange, so that what trails a response counts for its phase.
 	settleTime = 100 * time.Millisecond
 	exitTime   = 5 * time.Second
-	maxFrame   = 256 << 20
 )
 
 // A connection leads to the server under test.
@@ -44,7 +43,7 @@ type connection struct {
 }
 
 func newConnection(options Options) *connection {
-	s := &connection{options: options, ledger: ledger.New(ledger.Config{MaxFrame: maxFrame}), drained: make(chan struct{})}
+	s := &connection{options: options, ledger: ledger.New(ledger.Config{MaxFrame: options.MaxFrame}), drained: make(chan struct{})}
 	s.enter("startup")
 	return s
 }

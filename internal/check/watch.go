@@ -47,7 +47,7 @@ func (s *connection) scanStdout() {
 	newlines := 0
 	scanner := frame.NewScanner(io.TeeReader(s.process.Stdout, writerFunc(func(p []byte) {
 		newlines = bytes.Count(p, []byte("\n"))
-	})), maxFrame)
+	})), s.options.MaxFrame)
 	for err := error(nil); err == nil; {
 		var events []frame.Event
 		newlines = 0

@@ -37,13 +37,15 @@ type rewrite struct {
 // isGuard reports whether a command is this program, under whatever path or name.
 func isGuard(command string) bool {
 	name := command[strings.LastIndexAny(command, `/\`)+1:]
-	if strings.TrimSuffix(strings.ToLower(name), ".exe") == "mcp-guard" {
-		return true
-	}
+	return strings.TrimSuffix(strings.ToLower(name), ".exe") == "mcp-guard" || filepath.IsAbs(command) && IsSelf(command)
+}
+
+// IsSelf reports whether a path leads to the running program's file.
+func IsSelf(path string) bool {
 	self, _ := os.Executable()
 	a, errA := os.Stat(self)
-	b, errB := os.Stat(command)
-	return filepath.IsAbs(command) && errA == nil && errB == nil && os.SameFile(a, b)
+	b, errB := os.Stat(path)
+	return errA == nil && errB == nil && os.SameFile(a, b)
 }
 
 // guardWords counts the words of a command line that belong to a guard, with its "--".

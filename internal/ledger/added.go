@@ -109,7 +109,7 @@ func (l *Ledger) releaseCalls() {
 
 func (l *Ledger) listsTool(result []byte) bool {
 	for tool := range rawjson.Elements(rawjson.Get(result, "tools")) {
-		if string(rawjson.Text(rawjson.Get(tool, "name"))) == l.config.ToolName {
+		if rawjson.String(tool, "name") == l.config.ToolName {
 			return true
 		}
 	}

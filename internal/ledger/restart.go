@@ -49,7 +49,7 @@ type serverState struct {
 
 // remember keeps what a request that succeeded has left in the server.
 func (s *serverState) remember(r *request) {
-	uri := string(rawjson.Text(rawjson.Get(r.raw, "params", "uri")))
+	uri := rawjson.String(r.raw, "params", "uri")
 	switch r.method {
 	case mcp.Initialize:
 		s.handshake = r.raw
@@ -99,7 +99,7 @@ func (l *Ledger) replaySettings() {
 	}
 	s.unanswered = len(settings)
 	for _, raw := range settings {
-		l.request(string(rawjson.Text(rawjson.Get(raw, "method"))), rawjson.Get(raw, "params"), func([]byte) {
+		l.request(rawjson.String(raw, "method"), rawjson.Get(raw, "params"), func([]byte) {
 			if s.unanswered--; s.unanswered == 0 && s.phase == replaying {
 				l.becomeReady()
 			}

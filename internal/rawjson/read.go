@@ -100,6 +100,9 @@ func Text(v []byte) []byte {
 	return []byte(text)
 }
 
+// String returns the decoded string at a path of keys, or "" if there is none.
+func String(v []byte, path ...string) string { return string(Text(Get(v, path...))) }
+
 // Present reports whether v is neither absent nor null.
 func Present(v []byte) bool { return len(v) > 0 && v[0] != 'n' }
 

@@ -20,7 +20,7 @@ var revisions = append([]string{mcp.Stateless}, mcp.HandshakeRevisions...)
 func revisionOf(method string, params []byte) (stateless bool, failure *jsonrpc2.Error) {
 	meta := rawjson.Get(params, "_meta")
 	spelled := rawjson.Get(meta, mcp.MetaVersion)
-	switch version := string(rawjson.Text(spelled)); {
+	switch version := rawjson.String(spelled); {
 	case method == mcp.Initialize:
 		return false, nil
 	case spelled == nil || slices.Contains(mcp.HandshakeRevisions, version):
@@ -41,7 +41,7 @@ func (c *connection) answer(method string, params []byte, stateless bool) ([]byt
 	switch method {
 	case mcp.Ping:
 	case mcp.Initialize:
-		version := string(rawjson.Text(rawjson.Get(params, "protocolVersion")))
+		version := rawjson.String(params, "protocolVersion")
 		if !slices.Contains(mcp.HandshakeRevisions, version) {
 			version = mcp.HandshakeRevisions[0]
 		}

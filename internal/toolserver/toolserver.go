@@ -104,7 +104,7 @@ func (c *connection) Handle(ctx context.Context, conn *jsonrpc2.Conn, request *j
 		}
 		c.check(conn.SendResponse(ctx, response))
 	}
-	switch name := string(rawjson.Text(rawjson.Get(params, "name"))); {
+	switch name := rawjson.String(params, "name"); {
 	case failure != nil:
 		reply(nil, failure)
 	case request.Method == mcp.Listen:
