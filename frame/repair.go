@@ -20,7 +20,7 @@ const (
 	Pretty                           // a frame on several lines, joined
 	InvalidUTF8                      // replaced by U+FFFD
 	LoneSurrogate                    // replaced by U+FFFD
-	NonFinite                        // NaN and Infinity, replaced by null
+	NonFinite                        // NaN or Infinity, left for QuoteNonFinite, as some clients read them
 	NullOutcome                      // a null error beside a result, or the reverse, dropped
 )
 
@@ -31,7 +31,7 @@ var repairNames = map[Repair]string{
 	Pretty:        "joined a pretty-printed frame into one line",
 	InvalidUTF8:   "replaced invalid UTF-8 with U+FFFD",
 	LoneSurrogate: "replaced a lone surrogate escape with U+FFFD",
-	NonFinite:     "replaced NaN or Infinity with null",
+	NonFinite:     "turned NaN or Infinity into a string",
 	NullOutcome:   "removed a null result or error that stood beside the other",
 }
 
@@ -68,7 +68,10 @@ func repair(frame []byte) ([]byte, Repair) {
 	apply(Pretty, joinLines)
 	apply(InvalidUTF8, replaceInvalidUTF8)
 	apply(LoneSurrogate, rawjson.MendSurrogates)
-	apply(NonFinite, replaceNonFinite)
+	for range nonFiniteNumbers(frame) {
+		made |= NonFinite
+		break
+	}
 	apply(NullOutcome, dropNullOutcomes)
 	return frame, made
 }
@@ -88,29 +91,6 @@ func replaceInvalidUTF8(frame []byte) []byte {
 	}
 	// Unlike ToValidUTF8, Map replaces each invalid byte, so the reader sees how much is missing.
 	return bytes.Map(func(r rune) rune { return r }, frame)
-}
-
-func replaceNonFinite(frame []byte) (mended []byte) {
-	copied := 0
-	for at := 0; at < len(frame); at++ {
-		switch frame[at] {
-		case '"':
-			at = rawjson.StringEnd(frame, at) - 1
-		case 'N', 'I', '-':
-			for _, word := range nonFinite {
-				if bytes.HasPrefix(frame[at:], word) {
-					mended = append(append(mended, frame[copied:at]...), "null"...)
-					copied = at + len(word)
-					at = copied - 1
-					break
-				}
-			}
-		}
-	}
-	if mended == nil {
-		return nil
-	}
-	return append(mended, frame[copied:]...)
 }
 
 func dropNullOutcomes(frame []byte) []byte {

@@ -132,7 +132,7 @@ func TestRepairs(t *testing.T) {
 		{"[\n  " + ok + ",\n  " + note + "\n]\n", "[" + ok + "," + note + "]", Pretty},
 		{result("\"1.4 \xc5\xc5\""), result("\"1.4 \ufffd\ufffd\""), InvalidUTF8},
 		{result(`"\ud83d \ude00 \ud83d\ud83d\ude00"`), result(`"\ufffd \ufffd \ufffd\ud83d\ude00"`), LoneSurrogate},
-		{result(`[NaN,-1,Infinity,-Infinity,"NaN"]`), result(`[null,-1,null,null,"NaN"]`), NonFinite},
+		{result(`[NaN,-1,Infinity,-Infinity,"NaN"]`), result(`[NaN,-1,Infinity,-Infinity,"NaN"]`), NonFinite},
 		{`{"error":null,"jsonrpc":"2.0","id":7,"result":1}`, result("1"), NullOutcome},
 		{`[{"jsonrpc":"2.0","result":null,"error":{}}]`, `[{"jsonrpc":"2.0","error":{}}]`, NullOutcome},
 	} {

@@ -48,6 +48,8 @@ type Config struct {
 	Tools     []Tool // tools to add to the server's own
 	Tool      *Tool  // one more, listed before Tools
 
+	// KeepNonFinite passes NaN and Infinity on to any client, and not only to the Python SDK's.
+	KeepNonFinite bool
 	// KeepLog keeps a private log in the user's state folder, which "mcp-guard logs" shows.
 	KeepLog bool
 	// EndDetached also ends the processes that ignore SIGHUP or took a session of their own.
@@ -146,6 +148,7 @@ func ledgerConfig(config Config) ledger.Config {
 		Restart:         config.Restart,
 		Progress:        config.Progress,
 		MaxFrame:        config.MaxFrame,
+		KeepNonFinite:   config.KeepNonFinite,
 		AttachToCrashes: config.Attach != AttachNever,
 		AttachToErrors:  config.Attach == AttachErrors || config.Attach == AttachAlways,
 		AttachToResults: config.Attach == AttachAlways,

@@ -39,6 +39,7 @@ func guardFlags() []cli.Flag {
 		switchFlag("pty", "give the server a terminal as stdout, if it never flushes"),
 		switchFlag("plain-pipe", "give the server an ordinary pipe as stdout, as on systems other than Linux"),
 		switchFlag("no-isolate", "leave Python servers' streams alone"),
+		switchFlag("keep-non-finite", "pass NaN and Infinity on unchanged, for a Python client with a name of its own"),
 		switchFlag("python-runtime", "add the python_runtime tool, which is no sandbox, to the server's"),
 	}, jobFlags(), runtimeFlags())
 }
@@ -59,6 +60,8 @@ func guardConfig(c *cli.Context) (proxy.Config, error) {
 		PlainPipe:   c.Bool("plain-pipe"),
 		EndDetached: c.Bool("end-detached"),
 		NoIsolate:   c.Bool("no-isolate"),
+
+		KeepNonFinite: c.Bool("keep-non-finite"),
 	}
 	var err error
 	config.JobAfter, err = jobAfter(c)

@@ -52,7 +52,7 @@ func TestEachRepairIsReportedOnce(t *testing.T) {
 	t.Parallel()
 	c := actor(t)
 	for range 3 {
-		testkit.Contains(t, c.Response(c.Act(`out(result(n=float("nan")).replace("\n", "\r\n"))`)).Line, `"n": null}}`+"\n")
+		testkit.Contains(t, c.Response(c.Act(`out(result(n=float("nan")).replace("\n", "\r\n"))`)).Line, `"n": "NaN"}}`+"\n")
 	}
 	c.Close()
 	equal(t, "number of reports of NaN", strings.Count(c.Noise(), "NaN"), 1)

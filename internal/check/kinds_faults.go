@@ -55,8 +55,8 @@ var repairKinds = map[frame.Repair]kind{
 	frame.LoneSurrogate: {name: "lone-surrogate", summary: "Half of a character, as a \\u escape",
 		clients: "Python refuses the frame, and the call times out.", mended: repairs, fix: "Cut strings between characters, not between UTF-16 units."},
 	frame.NonFinite: {name: "non-finite", summary: "NaN or Infinity, which JSON does not have",
-		clients: "Go and TypeScript refuse the frame.", mended: "the client got null in their place",
-		fix: "Send null or a string; json.dumps(..., allow_nan=False) finds the places."},
+		clients: "Go and TypeScript refuse the frame.", mended: "the client gets them as strings, unless it is the Python SDK's",
+		fix: "Send a string; json.dumps(..., allow_nan=False) finds the places."},
 	frame.NullOutcome: {name: "null-outcome", summary: "Both result and error, one of them null",
 		clients: "TypeScript refuses the frame, and the call times out.", mended: repairs, fix: "Leave out the member that is null."},
 }

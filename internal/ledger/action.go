@@ -69,6 +69,8 @@ type actionList struct {
 
 	// A client that frames with Content-Length expects the same in return, unless it is known to work with a server that does not.
 	clientUsesHeaders, serverUsesLines bool
+	// Frames are searched for NaN only once the server has written one.
+	sawNonFinite, keepsNonFinite bool
 }
 
 func (a *actionList) take() []Action {
@@ -83,6 +85,9 @@ func (a *actionList) do(verb Verb, data []byte) {
 
 // toClient counts the newline that the caller adds as part of the body, if there is a header.
 func (a *actionList) toClient(message []byte) {
+	if a.sawNonFinite && !a.keepsNonFinite {
+		message = frame.QuoteNonFinite(message)
+	}
 	if a.clientUsesHeaders && !a.serverUsesLines {
 		message = append(mcp.Header(len(message)+1), message...)
 	}
@@ -149,6 +154,10 @@ func (a *actionList) note(fault Fault, sample []byte) {
 func (a *actionList) explainRepairs(repairs frame.Repair) {
 	if a.clientUsesHeaders {
 		repairs &^= frame.Headers
+	}
+	a.sawNonFinite = a.sawNonFinite || repairs&frame.NonFinite != 0
+	if a.keepsNonFinite {
+		repairs &^= frame.NonFinite
 	}
 	for repair := range (repairs &^ a.explainedRepairs).All() {
 		a.sayOnce(repair.String())

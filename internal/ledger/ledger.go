@@ -24,6 +24,8 @@ type Config struct {
 	JobAfter time.Duration // when an open tool call becomes a job; zero for never
 	MaxFrame int           // for messages only; the scanner enforces it
 
+	KeepNonFinite bool // pass NaN and Infinity on to any client
+
 	AttachToCrashes bool   // quote the last output when the server dies
 	AttachToErrors  bool   // and in the guard's other errors, and in results with isError
 	AttachToResults bool   // and in all other results of tools
@@ -60,7 +62,7 @@ type Ledger struct {
 
 // New returns a ledger whose server has yet to start.
 func New(config Config) *Ledger {
-	l := &Ledger{}
+	l := &Ledger{out: actionList{keepsNonFinite: config.KeepNonFinite}}
 	l.table = newRequestTable(&l.clock, &l.out)
 	l.session = newSession(config, l.table, &l.clock, &l.out)
 	l.policies, l.jobs = newPolicies(config, l.table, actor{&l.clock, &l.out, l.session})

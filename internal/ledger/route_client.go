@@ -10,6 +10,9 @@ import (
 	"github.com/mcpguard/mcp-guard/internal/rawjson"
 )
 
+// pythonClient is the name that the Python SDK's client gives itself. It reads NaN and Infinity.
+const pythonClient = "mcp"
+
 // A clientRouter decides where each message of the client's goes.
 type clientRouter struct {
 	table    *requestTable
@@ -95,6 +98,10 @@ func (r *clientRouter) request(m *frame.Message, inBatch bool) linePart {
 		case "task":
 			c.wantsTask = rawjson.Present(value)
 		}
+	}
+	if method == mcp.Initialize && rawjson.String(m.Params, "clientInfo", "name") == pythonClient ||
+		rawjson.String(request.meta, mcp.MetaClientInfo, "name") == pythonClient {
+		r.table.out.keepsNonFinite = true
 	}
 	if spelling := rawjson.Get(request.meta, "progressToken"); rawjson.Present(spelling) {
 		c.token = r.table.tokens.use(spelling)
