@@ -32,6 +32,9 @@ type Spec struct {
 	Stdout  StdoutKind
 	// KillAfter is the time from SIGTERM to SIGKILL. Zero means 1.5 s.
 	KillAfter time.Duration
+	// SignalGrace is the time from [Process.StopWith] to SIGKILL. Zero means KillAfter.
+	// If the guard is killed meanwhile, no more than KillAfter is left.
+	SignalGrace time.Duration
 	// EndDetached also ends the processes that detached on purpose.
 	EndDetached bool
 	// IsLauncher, if set, is asked when the process exits with status 0 while others hold
@@ -63,6 +66,7 @@ type Process struct {
 	detached  Detached
 	tree      *tree
 	stopping  atomic.Bool
+	signalled atomic.Bool   // StopWith was called
 	exited    chan struct{} // closed when the process itself has exited and exit is set
 	treeEnded chan struct{} // closed when its whole tree has ended
 }
@@ -110,6 +114,7 @@ func start(spec Spec) (*Process, error) {
 		p.PageSize = os.Getpagesize()
 	}
 	spec.KillAfter = cmp.Or(spec.KillAfter, defaultKillAfter)
+	spec.SignalGrace = cmp.Or(spec.SignalGrace, spec.KillAfter)
 	p.tree, err = startTree(cmd, childEnds, spec)
 	if err != nil {
 		parentEnds.close()
@@ -128,6 +133,10 @@ func (p *Process) watch(isLauncher func() bool) {
 		}
 	}
 	p.Stop()
+	// A shell dies of a signal at once, and the server behind it must still be able to print while it saves.
+	if p.signalled.Load() {
+		<-p.tree.ended
+	}
 	p.Stdout.Finish()
 	p.Stderr.Finish()
 	close(p.exited)
@@ -165,9 +174,10 @@ func (p *Process) Stop() {
 	}
 }
 
-// StopWith is like Stop, but passes on a signal that the guard got. The process itself gets
-// it at once, at each call, and the rest of the tree when the process has had time to act on it.
+// StopWith is like Stop, but passes on a signal that the guard got, and allows [Spec.SignalGrace]. The process
+// itself gets it at once, at each call. Each other one gets it when its parent has had time to act on it.
 func (p *Process) StopWith(signal syscall.Signal) {
+	p.signalled.Store(true)
 	p.stopping.Store(true)
 	p.tree.stopWith(signal)
 }
@@ -185,7 +195,7 @@ func (p *Process) Kill() {
 	p.tree.kill()
 }
 
-// Exited is closed when the process itself has exited.
+// Exited is closed when the process itself has exited or, after StopWith, its whole tree.
 func (p *Process) Exited() <-chan struct{} { return p.exited }
 
 // Exit waits for the process itself, and returns how it ended.

@@ -8,14 +8,14 @@ import (
 	"os"
 	"os/signal"
 	"slices"
+	"strings"
 	"syscall"
 	"time"
 )
 
 const (
-	// serverFirst is how long the server alone has a signal that was passed on. A launcher
-	// may forward it, and a second SIGINT would break off the server's clean-up.
-	serverFirst = 500 * time.Millisecond
+	// shellFirst is how long a shell alone has a signal that was passed on, in case a trap forwards it.
+	shellFirst = 500 * time.Millisecond
 	// killWait is how long to wait for processes that SIGKILL does not end at once.
 	killWait = 100 * time.Millisecond
 )
@@ -26,6 +26,7 @@ type plan struct {
 	args, env   []string
 	streams     []uintptr
 	killAfter   time.Duration
+	signalGrace time.Duration
 	endDetached bool
 }
 
@@ -45,7 +46,8 @@ type supervisor struct {
 
 	// These are set once the tree is being ended.
 	stopSignal     syscall.Signal
-	restAt, killAt time.Time    // when processes other than the server get stopSignal, and when all get SIGKILL
+	stopAt         time.Time    // when that began
+	restAt, killAt time.Time    // when all that have not got stopSignal get it, and when all get SIGKILL
 	signalled      map[int]bool // the processes that have got stopSignal
 	lastSeen       map[int]bool // the tree at the last look, for where orphans leave it
 }
@@ -103,6 +105,7 @@ func (s *supervisor) run(orders <-chan order, exited func(syscall.WaitStatus)) D
 		case o, ok := <-orders:
 			if !ok {
 				orders, o = nil, order{verb: orderStop}
+				s.hurry()
 			}
 			s.obey(o)
 		case <-s.childSignals:
@@ -130,14 +133,14 @@ func (s *supervisor) run(orders <-chan order, exited func(syscall.WaitStatus)) D
 func (s *supervisor) obey(o order) {
 	switch o.verb {
 	case orderStop:
-		s.beginStop(syscall.SIGTERM, 0)
+		s.beginStop(syscall.SIGTERM, 0, s.killAfter)
 	case orderStopWith:
-		s.beginStop(o.signal, serverFirst)
+		s.beginStop(o.signal, max(shellFirst, s.signalGrace-s.killAfter), s.signalGrace)
 		for pid := range s.servers {
 			s.sendStop(pid, o.signal)
 		}
 	case orderKill:
-		s.beginStop(syscall.SIGKILL, 0)
+		s.beginStop(syscall.SIGKILL, 0, 0)
 		s.killAt = time.Now()
 	case orderSignal:
 		for pid := range s.servers {
@@ -156,15 +159,36 @@ func (s *supervisor) obey(o order) {
 	}
 }
 
-func (s *supervisor) beginStop(first syscall.Signal, restAfter time.Duration) {
+func (s *supervisor) beginStop(first syscall.Signal, restAfter, killAfter time.Duration) {
 	if s.stopSignal == 0 {
-		s.stopSignal, s.restAt, s.killAt = first, time.Now().Add(restAfter), time.Now().Add(s.killAfter)
+		s.stopSignal, s.stopAt = first, time.Now()
+		s.restAt, s.killAt = s.stopAt.Add(restAfter), s.stopAt.Add(killAfter)
 	}
+}
+
+// hurry cuts a signal's grace short, since the guard is gone.
+func (s *supervisor) hurry() {
+	if time.Until(s.killAt) > s.killAfter {
+		s.restAt, s.killAt = time.Now(), time.Now().Add(s.killAfter)
+	}
+}
+
+// isLeftToParent reports whether a process is spared a signal that was passed on, as its parent is dealing with it.
+// The parent may be saving its work with the help of this process. Or it is a launcher such as "uv run" that has
+// forwarded the signal, and a second one would break off the clean-up. A shell only waits for what it was running.
+func (s *supervisor) isLeftToParent(p processInfo, names map[int]string) bool {
+	parent, lives := names[p.parent]
+	isShell := slices.Contains([]string{"sh", "ash", "dash", "bash", "ksh", "zsh"}, parent) || strings.HasSuffix(parent, ".sh")
+	waited := time.Since(s.stopAt)
+	return lives && !(isShell && s.signalled[p.parent] && waited > shellFirst && p.age > waited)
 }
 
 // end sends each process the signal that is due to it now, if any.
 func (s *supervisor) end(attached []processInfo) {
-	now := time.Now()
+	now, names := time.Now(), map[int]string{}
+	for _, p := range attached {
+		names[p.pid] = p.name
+	}
 	for _, p := range attached {
 		switch {
 		case !now.Before(s.killAt):
@@ -172,7 +196,7 @@ func (s *supervisor) end(attached []processInfo) {
 		case s.signalled[p.pid]:
 		case s.servers[p.pid]:
 			s.sendStop(p.pid, s.stopSignal)
-		case len(s.servers) > 0 && now.Before(s.restAt), !s.endDetached && p.mayYetDetach():
+		case now.Before(s.restAt) && s.isLeftToParent(p, names), !s.endDetached && p.mayYetDetach():
 		case p.ignores(s.stopSignal): // A shell's background jobs ignore SIGINT and SIGQUIT.
 			s.sendStop(p.pid, syscall.SIGTERM)
 		default:

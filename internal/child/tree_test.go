@@ -107,3 +107,41 @@ func TestArgumentsAndEnvironmentKeepEveryByte(t *testing.T) {
 		t.Errorf("got %q, want an empty word and twice %q", got, odd)
 	}
 }
+
+func TestServerHasTimeToSaveAfterASignal(t *testing.T) {
+	// A second signal would break off the clean-up, and so would one for its helper, or a closed stdout.
+	const server = `
+import signal, subprocess, sys, time
+signal.signal(signal.SIGTERM, lambda *_: sys.exit())
+try:
+    print("ready"); time.sleep(600)
+finally:
+    subprocess.run(["sleep", "0.8"], check=True); print("saved")`
+	const forward = `
+import signal, subprocess, sys
+signal.signal(signal.SIGTERM, lambda *_: server.terminate())
+server = subprocess.Popen(sys.argv[1:]); server.wait()`
+	python := testkit.PlainPython()
+	for name, launcher := range map[string][]string{
+		"alone":                  nil,
+		"a shell that dies":      {"sh", "-c", `"$@"; true`, "sh"},
+		"a shell that waits":     {"sh", "-c", `trap true TERM; "$@"; true`, "sh"},
+		"a launcher that passes": {python, "-c", forward},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			p, err := Start(Spec{Args: append(launcher, python, "-uc", server), KillAfter: time.Millisecond, SignalGrace: testkit.Patience})
+			if err != nil {
+				t.Fatal(err)
+			}
+			defer func() { _, _, _ = p.Stdin.Close(), p.Stdout.Close(), p.Stderr.Close() }()
+			stdout := bufio.NewReader(p.Stdout)
+			_, _ = stdout.ReadString('\n')
+			p.StopWith(syscall.SIGTERM)
+			if got, _ := stdout.ReadString('\n'); got != "saved\n" {
+				t.Errorf("after the signal: got %q, want the server to have saved", got)
+			}
+			p.Wait()
+		})
+	}
+}

@@ -26,7 +26,10 @@ type tree struct {
 }
 
 func startTree(cmd *exec.Cmd, childEnds streams, spec Spec) (*tree, error) {
-	p := plan{path: cmd.Path, dir: cmd.Dir, args: cmd.Args, env: cmd.Environ(), killAfter: spec.KillAfter, endDetached: spec.EndDetached}
+	p := plan{
+		path: cmd.Path, dir: cmd.Dir, args: cmd.Args, env: cmd.Environ(),
+		killAfter: spec.KillAfter, signalGrace: spec.SignalGrace, endDetached: spec.EndDetached,
+	}
 	for _, file := range childEnds {
 		p.streams = append(p.streams, file.Fd())
 	}

@@ -17,7 +17,7 @@ import (
 
 // supervisorFlag is the only argument of a supervisor. Change its number with the format
 // above: on macOS the program's path may lead to another release, which must refuse it.
-const supervisorFlag = "--mcp-guard-supervisor-1"
+const supervisorFlag = "--mcp-guard-supervisor-2"
 
 // An order tells a supervisor what to do. The methods of [Process] describe each.
 type order struct {
@@ -66,17 +66,18 @@ func readList(r *bufio.Reader) (words []string) {
 }
 
 func (p plan) encode() []string {
-	head := []string{p.path, p.dir, p.killAfter.String(), strconv.FormatBool(p.endDetached), strconv.Itoa(len(p.args))}
+	head := []string{p.path, p.dir, p.killAfter.String(), strconv.FormatBool(p.endDetached), strconv.Itoa(len(p.args)), p.signalGrace.String()}
 	return append(append(head, p.args...), p.env...)
 }
 
 func decodePlan(words []string) (p plan, ok bool) {
-	const head = 5
+	const head = 6
 	if len(words) < head {
 		return p, false
 	}
 	p = plan{path: words[0], dir: words[1], endDetached: words[3] == "true"}
 	p.killAfter, _ = time.ParseDuration(words[2])
+	p.signalGrace, _ = time.ParseDuration(words[5])
 	count, _ := strconv.Atoi(words[4])
 	p.args, p.env = words[head:head+count], words[head+count:]
 	return p, true
