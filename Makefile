@@ -55,6 +55,7 @@ fuzz:
 	go test ./frame -run '^$$' -fuzz FuzzScanner $(FUZZFLAGS)
 	go test ./internal/progress -run '^$$' -fuzz FuzzReader $(FUZZFLAGS)
 	go test ./internal/clientconfig -run '^$$' -fuzz FuzzEdit $(FUZZFLAGS)
+	go test ./internal/secret -run '^$$' -fuzz FuzzStream $(FUZZFLAGS)
 
 # A snapshot is built and packed, and not published. GORELEASER may name a copy that is installed already.
 dist:
