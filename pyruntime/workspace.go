@@ -5,13 +5,17 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
+	"sync"
 	"time"
 
+	"github.com/mcpguard/mcp-guard/internal/jobfiles"
 	"github.com/mcpguard/mcp-guard/internal/private"
 )
 
 const (
+	folderPrefix = "run-"
 	sourceSuffix = ".inline.py"
 
 	maxImages     = 20
@@ -23,8 +27,10 @@ const (
 // A workspace is the private folder of one call or session, MCP_OUTPUT_DIR. The guard's
 // own files for the call lie beside it, so that the folder starts empty.
 type workspace struct {
-	folder string // empty if none could be made
-	err    error
+	folder  string // empty if none could be made
+	err     error
+	release func() // lets the folder be swept once it is old
+	isInUse bool   // detached processes may yet write to the folder
 	// collected has the files that a result has named, as they were then.
 	collected map[string]fileState
 }
@@ -39,11 +45,16 @@ func (r *Runtime) newWorkspace() *workspace {
 	r.mu.Lock()
 	if time.Since(r.swept) > time.Hour {
 		r.swept = time.Now()
-		private.Sweep(root, max(private.KeepFor, 2*r.options.MaxTimeout))
+		// A job's result that nobody has collected may lead to a script's files.
+		named := sync.OnceValue(func() map[string]bool { return jobfiles.InUncollected(regexp.MustCompile(folderPrefix + `\d+`)) })
+		private.Sweep(root, func(stem string) bool { return named()[stem] })
 	}
 	r.mu.Unlock()
-	folder, err := os.MkdirTemp(root, "run-")
-	return &workspace{folder: folder, err: err, collected: map[string]fileState{}}
+	folder, err := os.MkdirTemp(root, folderPrefix)
+	if err != nil {
+		return &workspace{err: err}
+	}
+	return &workspace{folder: folder, release: private.Hold(folder), collected: map[string]fileState{}}
 }
 
 func (w *workspace) save(suffix string, content []byte) (string, error) {
@@ -69,7 +80,7 @@ func whereSaved(path string, err error) string {
 	return "all of it is in " + path
 }
 
-// restore makes a session's folder again, if a cell removed it or it was cleared for its age.
+// restore makes a session's folder again, if a cell removed it.
 func (w *workspace) restore() {
 	if w.folder != "" {
 		_ = os.MkdirAll(w.folder, 0o700) // A cell that writes there meets the same error.
@@ -80,7 +91,10 @@ func (w *workspace) restore() {
 func (w *workspace) tidy() {
 	if w.folder != "" {
 		_ = os.Remove(w.folder + sourceSuffix)
-		_ = os.Remove(w.folder) // fails, as it should, if the script saved something
+		if !w.isInUse {
+			_ = os.Remove(w.folder) // fails, as it should, if the script saved something
+		}
+		w.release()
 	}
 }
 

@@ -5,6 +5,7 @@ package jobfiles
 import (
 	"os"
 	"path/filepath"
+	"regexp"
 	"testing"
 	"time"
 
@@ -70,7 +71,7 @@ func TestForgetRemovesFilesOnlyIfAsked(t *testing.T) {
 		left   int
 	}{{false, 2}, {true, 0}} {
 		s.Forget("a", step.remove)
-		files, err := os.ReadDir(filepath.Dir(s.prefix))
+		files, err := filepath.Glob(s.prefix + "*")
 		if err != nil || len(files) != step.left {
 			t.Errorf("with removeFiles %v: %v are left, %v", step.remove, files, err)
 		}
@@ -106,14 +107,30 @@ func TestOutputHasNoGapAfterAFailure(t *testing.T) {
 	}
 }
 
-func TestOldFilesAreCleared(t *testing.T) {
+func TestOnlyOldCollectedJobsOfEndedGuardsAreCleared(t *testing.T) {
 	useFolder(t, t.TempDir())
-	var earlier, later Store
-	earlier.SaveResult("old", []byte("1"))
-	earlier.SaveResult("recent", []byte("2"))
+	var ended, living, later Store
 	then := time.Now().Add(-private.KeepFor - time.Hour)
-	must(t, os.Chtimes(earlier.prefix+"old.json", then, then))
+	for _, s := range []*Store{&ended, &living} {
+		s.AddOutput("unseen", []byte("output"))
+		s.SaveResult("unseen", []byte("run-1"))
+		s.SaveResult("seen", []byte("run-2"))
+		s.Collected("seen")
+	}
+	files, _ := filepath.Glob(filepath.Join(filepath.Dir(ended.prefix), "*"))
+	for _, file := range files {
+		must(t, os.Chtimes(file, then, then))
+	}
+	ended.SaveResult("recent", []byte("run-3"))
+	ended.Collected("recent")
+	ended.release()
 	later.AddOutput("a", []byte("output"))
-	wantResult(t, &earlier, "old", "")
-	wantResult(t, &earlier, "recent", "2")
+	wantResult(t, &ended, "seen", "")
+	wantResult(t, &ended, "unseen", "run-1")
+	wantResult(t, &ended, "recent", "run-3")
+	wantResult(t, &living, "seen", "run-2")
+	testkit.Contains(t, testkit.Read(t, ended.prefix+"unseen.log"), "output")
+	if got := InUncollected(regexp.MustCompile(`run-\d`)); len(got) != 1 || !got["run-1"] {
+		t.Errorf("in uncollected results: got %v, want run-1 alone", got)
+	}
 }

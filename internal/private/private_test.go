@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"testing"
+	"time"
 
 	"github.com/mcpguard/mcp-guard/internal/testkit"
 )
@@ -54,5 +55,26 @@ func TestModulesAreRestoredAndNamedByContent(t *testing.T) {
 	}
 	if got := testkit.Read(t, filepath.Join(first, "a.py")); got != "one" {
 		t.Errorf("content of the restored module: got %q, want %q", got, "one")
+	}
+}
+
+func TestSweepSparesWhatIsRecentHeldOrNeeded(t *testing.T) {
+	folder, then := t.TempDir(), time.Now().Add(-KeepFor-time.Hour)
+	stays := map[string]bool{"old": false, "abandoned": false, "recent": true, "held": true, "needed": true}
+	for stem := range stays {
+		_ = os.MkdirAll(filepath.Join(folder, stem, "deep"), 0o700)
+		_ = os.WriteFile(filepath.Join(folder, stem, "deep", "run.csv"), nil, 0o600)
+		_ = os.WriteFile(filepath.Join(folder, stem+".txt"), nil, 0o600)
+	}
+	_ = os.WriteFile(filepath.Join(folder, "abandoned.lock"), nil, 0o600)
+	defer Hold(filepath.Join(folder, "held"))()
+	_ = filepath.Walk(folder, func(path string, _ os.FileInfo, _ error) error { return os.Chtimes(path, then, then) })
+	_ = os.WriteFile(filepath.Join(folder, "recent", "deep", "run.csv"), []byte("1"), 0o600)
+	Sweep(folder, func(stem string) bool { return stem == "needed" })
+	for stem, want := range stays {
+		left, _ := filepath.Glob(filepath.Join(folder, stem+"*"))
+		if want && len(left) < 2 || !want && len(left) > 0 {
+			t.Errorf("of %s, %v are left; want them to stay: %v", stem, left, want)
+		}
 	}
 }

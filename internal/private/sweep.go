@@ -1,20 +1,73 @@
 package private
 
 import (
+	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
+	"strings"
 	"time"
+
+	"github.com/gofrs/flock"
 )
 
-// KeepFor is how long the output of scripts and jobs stays on the disk.
+// KeepFor is how long the output of scripts and jobs stays on the disk after its last change.
 const KeepFor = 7 * 24 * time.Hour
 
-// Sweep removes what has not been changed for some time from a folder.
-func Sweep(folder string, age time.Duration) {
+const lockSuffix = ".lock"
+
+// Hold keeps [Sweep] from a path, and from the files that add a suffix to it, until release
+// is called or this process ends. The caller must keep release reachable for that long.
+func Hold(path string) (release func()) {
+	lock := flock.New(path + lockSuffix)
+	if locked, _ := lock.TryLock(); !locked {
+		// On a file system without locks, the file alone holds the path.
+		_ = os.WriteFile(lock.Path(), nil, 0o600)
+	}
+	return func() {
+		_ = lock.Close()
+		_ = os.Remove(lock.Path())
+	}
+}
+
+// IsHeld reports whether a living process holds a path, or that cannot be found out.
+func IsHeld(path string) bool {
+	if _, err := os.Lstat(path + lockSuffix); err != nil {
+		return !os.IsNotExist(err)
+	}
+	lock := flock.New(path + lockSuffix)
+	defer lock.Close()
+	locked, _ := lock.TryRLock()
+	return !locked
+}
+
+// Sweep removes old work from a folder. Entries whose names agree up to the first dot, their stem, stay or
+// go together. They stay if any file in them has changed within [KeepFor], or the stem is held or needed.
+func Sweep(folder string, isNeeded func(stem string) bool) {
 	entries, _ := os.ReadDir(folder)
+	groups := map[string][]string{}
 	for _, entry := range entries {
-		if info, err := entry.Info(); err == nil && time.Since(info.ModTime()) > age {
-			_ = os.RemoveAll(filepath.Join(folder, entry.Name()))
+		stem, _, _ := strings.Cut(strings.TrimPrefix(entry.Name(), "."), ".")
+		groups[stem] = append(groups[stem], filepath.Join(folder, entry.Name()))
+	}
+	for stem, paths := range groups {
+		if slices.ContainsFunc(paths, mayBeRecent) || IsHeld(filepath.Join(folder, stem)) || isNeeded(stem) {
+			continue
+		}
+		for _, path := range paths {
+			_ = os.RemoveAll(path)
 		}
 	}
+}
+
+// mayBeRecent reports whether anything at or under a path has changed within KeepFor, or cannot be read.
+func mayBeRecent(path string) (recent bool) {
+	_ = filepath.Walk(path, func(_ string, info fs.FileInfo, err error) error {
+		recent = err != nil || time.Since(info.ModTime()) <= KeepFor
+		if recent {
+			return fs.SkipAll
+		}
+		return nil
+	})
+	return recent
 }
