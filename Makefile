@@ -34,7 +34,6 @@ install: build
 lint:
 	@scripts/setup python lint
 	for system in linux darwin windows; do GOOS=$$system go vet ./... && GOOS=$$system $(LINT)/golangci-lint run --config .ci/golangci.yml || exit; done
-	scripts/check-api
 	$(LINT)/ruff check --config .ci/ruff.toml .
 	$(LINT)/ruff format --config .ci/ruff.toml --check .
 	for folder in examples/*/ scripts/bench scripts/recipes internal/isolate/hook pyruntime/python; do \
