@@ -37,6 +37,7 @@ type job struct {
 
 	timeoutIsMax bool // no call may run longer
 	maxOutput    int
+	cutsOutput   bool // more than maxOutput is cut, and ends nothing
 	structured   bool // the result has structuredContent
 	endDetached  bool
 }
@@ -52,7 +53,7 @@ func parseArguments(raw []byte, options Options) (*job, error) {
 		args:      append(f.list("scriptArguments"), f.list("arguments")...),
 		stdin:     f.input(),
 		env:       f.environment(),
-		timeout:   f.timeout(options.MaxTimeout),
+		timeout:   f.timeout(options.timeout(), options.MaxTimeout),
 		ownResult: f.mode() == modeOwnResult,
 	}
 	f.readSession(j)
@@ -69,15 +70,24 @@ func parseArguments(raw []byte, options Options) (*job, error) {
 	default:
 		j.dir, _ = os.Getwd() // if it is gone, the script inherits it all the same
 	}
-	j.timeoutIsMax, j.maxOutput, j.endDetached = j.timeout == options.MaxTimeout, options.MaxOutput, options.EndDetached
-	if !f.passesParams {
-		f.noteUnknown()
+	j.timeoutIsMax, j.maxOutput, j.endDetached = j.timeout == options.MaxTimeout, options.maxOutput(), options.EndDetached
+	j.cutsOutput = options.cutsOutput()
+	if !f.flag("passParamsToStdin") { // Then every field is the script's own.
+		f.checkUnknown()
 	}
 	j.notes = f.notes
 	if f.err != nil && len(f.notes) > 0 {
 		return j, fmt.Errorf("%w. %s", f.err, strings.Join(f.notes, " "))
 	}
 	return j, f.err
+}
+
+// avoidRoot moves inline source out of the root folder, where desktop hosts start the guard, and where it could save nothing.
+func (j *job) avoidRoot(space *workspace) {
+	if !j.dirGiven && j.script == "" && filepath.Dir(j.dir) == j.dir && space.folder != "" {
+		j.dir = space.folder
+		j.notes = append(j.notes, "It ran in MCP_OUTPUT_DIR, "+j.dir+" , as the call gave no workingDirectory.")
+	}
 }
 
 func (f *fields) interpreter(fallback string) string {
@@ -105,7 +115,6 @@ func (f *fields) input() []byte {
 		return rawjson.Compact(value)
 	}
 	if passParams {
-		f.passesParams = true
 		return rawjson.Compact(f.raw)
 	}
 	return nil
@@ -131,7 +140,7 @@ func (f *fields) environment() map[string]string {
 	return env
 }
 
-func (f *fields) timeout(limit time.Duration) time.Duration {
+func (f *fields) timeout(fallback, limit time.Duration) time.Duration {
 	seconds := 0.0
 	if value := f.get("timeoutSeconds"); value != nil {
 		text, _ := scalar(value)
@@ -150,7 +159,7 @@ func (f *fields) timeout(limit time.Duration) time.Duration {
 	if seconds > 0 {
 		return time.Duration(seconds * float64(time.Second))
 	}
-	return min(defaultTimeout, limit)
+	return fallback
 }
 
 func (f *fields) mode() string {

@@ -2,6 +2,7 @@ package pyruntime
 
 import (
 	"io"
+	"math"
 	"sync"
 	"time"
 
@@ -23,7 +24,11 @@ type capture struct {
 }
 
 func newCapture(j *job, r *run, request Request, stop func()) *capture {
-	return &capture{run: r, limit: j.maxOutput, stop: stop, watchBars: request.Report != nil, tell: request.Output}
+	c := &capture{run: r, limit: j.maxOutput, stop: stop, watchBars: request.Report != nil, tell: request.Output}
+	if j.cutsOutput {
+		c.limit = math.MaxInt
+	}
+	return c
 }
 
 func (c *capture) read(source io.ReadCloser, isStderr bool) {

@@ -20,6 +20,7 @@ func (r *Runtime) runCell(ctx context.Context, s *session, j *job, request Reque
 			return nil, nil, err
 		}
 		space, state = r.newWorkspace(), stateNew
+		j.avoidRoot(space)
 		python, launchError = findInterpreter(j.python)
 		if launchError == nil {
 			launchError = s.begin(j, python, space, releasePlace)
@@ -36,7 +37,7 @@ func (r *Runtime) runCell(ctx context.Context, s *session, j *job, request Reque
 	}
 
 	ended := r.record(j)
-	run := newRun(space)
+	run := newRun(j, space)
 	run.python, run.launchError = python, launchError
 	run.cell = &cellOutcome{state: state, earlierLoss: s.untoldLoss}
 	if launchError != nil {
@@ -76,7 +77,7 @@ func (s *session) execute(ctx context.Context, closing <-chan struct{}, j *job, 
 		if r.cell.state == stateKept && !isClosed(c.begun) && !r.timedOut && !r.stopped {
 			return false
 		}
-		r.detached = s.worker.end()
+		r.detached, r.ended = w.end(), w.process.Ended()
 		s.releasePlace()
 		s.worker, r.exit, r.cell.state = nil, w.process.Exit(), stateLost
 	}

@@ -60,7 +60,7 @@ func cellEnding(j *job, r *run) string {
 	}
 	switch {
 	case r.launchError != nil:
-		say("The session did not start: %.2000v. Check pythonExecutable.", r.launchError)
+		say("The session did not start: %s", launchFailure(j, r.launchError))
 		return strings.Join(sentences, " ")
 	case r.overLimit:
 		say("The cell was interrupted because it printed more than %s. %s", sizeText(j.maxOutput), outputAdvice)

@@ -9,7 +9,7 @@ const description = `Run Python on the user's machine and return its output. It 
 
 Give inlineScript (source code) or scriptPath. For work in several steps, or with data that is slow to load or compute, also give a session name: calls with that name share their variables as notebook cells do, also after an error, and a last expression's value comes back. Without a session each call is a new process, and only what it prints comes back.
 
-matplotlib figures come back as images after plt.show() or savefig(). Files saved in the folder os.environ["MCP_OUTPUT_DIR"] come back as images or paths. Long output is cut and saved to a file; more than %s stops the code. Child processes end with the script or session`
+matplotlib figures come back as images after plt.show() or savefig(). Files saved in the folder os.environ["MCP_OUTPUT_DIR"] come back as images or paths. Long output is cut and saved to a file%s. Child processes end with the script or session`
 
 // Definition returns the tool's entry for tools/list. It declares no
 // outputSchema, which would bind the results that scripts make themselves.
@@ -19,6 +19,10 @@ func (r *Runtime) Definition() json.RawMessage {
 	exception := ", unless they detach (nohup, or start_new_session=True) with their output sent to a file."
 	if r.options.EndDetached {
 		exception = "."
+	}
+	outputLimit := "; more than " + sizeText(r.options.maxOutput()) + " stops the code"
+	if r.options.cutsOutput() {
+		outputLimit = ""
 	}
 	interpreter := "the system's python3"
 	if r.options.Python != "" {
@@ -32,7 +36,7 @@ func (r *Runtime) Definition() json.RawMessage {
 	definition, _ := json.Marshal(object{ // of strings and booleans
 		"name":        Name,
 		"title":       "Run Python",
-		"description": fmt.Sprintf(description, sizeText(r.options.MaxOutput)) + exception,
+		"description": fmt.Sprintf(description, outputLimit) + exception,
 		"annotations": object{
 			"title": "Run Python", "readOnlyHint": false, "destructiveHint": true, "idempotentHint": false, "openWorldHint": true,
 		},
@@ -57,7 +61,7 @@ func (r *Runtime) Definition() json.RawMessage {
 			},
 			"timeoutSeconds": object{"type": "number", "description": fmt.Sprintf(
 				"Seconds until a script is ended or a session's cell interrupted; its output until then is kept. Default %g, at most %g.",
-				min(defaultTimeout, r.options.MaxTimeout).Seconds(), r.options.MaxTimeout.Seconds())},
+				r.options.timeout().Seconds(), r.options.MaxTimeout.Seconds())},
 			"resultMode": object{"type": "string", "enum": []string{modeCapture, modeOwnResult}, "description": "" +
 				"`capture` (default) returns the output. With `toolResultJSON` the script must exit 0 and print nothing to stdout " +
 				"but one JSON object with an array `content` and an object `structuredContent`, which becomes the tool's result."},

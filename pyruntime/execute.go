@@ -3,7 +3,9 @@ package pyruntime
 import (
 	"context"
 	"fmt"
+	"strings"
 	"sync"
+	"syscall"
 	"time"
 
 	"github.com/mcpguard/mcp-guard/internal/child"
@@ -15,6 +17,7 @@ type run struct {
 	launchError    error
 	exit           child.Exit
 	detached       child.Detached
+	ended          child.Members // the processes that were ended with it
 	stdout, stderr *output
 
 	timedOut, stopped, overLimit bool
@@ -24,8 +27,10 @@ type run struct {
 }
 
 // newRun returns a run with empty outputs. The caller closes it once its result is built.
-func newRun(space *workspace) *run {
-	return &run{stdout: newOutput("stdout", space), stderr: newOutput("stderr", space)}
+func newRun(j *job, space *workspace) *run {
+	r := &run{stdout: newOutput("stdout", space), stderr: newOutput("stderr", space)}
+	r.stdout.cutsMiddle, r.stderr.cutsMiddle = j.cutsOutput, j.cutsOutput
+	return r
 }
 
 // finishOutput is called when nothing more will be written to the outputs.
@@ -46,16 +51,23 @@ func (r *run) succeeded() bool {
 	return r.launchError == nil && r.exit.Status == 0 && !r.timedOut && !r.stopped && !r.overLimit && r.problem == ""
 }
 
-// leftRunning names the processes that outlive the script, or is empty.
-func (r *run) leftRunning() string {
-	if len(r.detached) == 0 {
-		return ""
+// otherProcesses names the processes that were ended with the script and those that outlive it, or is empty.
+func (r *run) otherProcesses() string {
+	text := ""
+	if len(r.ended) > 0 {
+		text = fmt.Sprintf("Child processes were still running, and were ended with it: %v. ", r.ended)
+		if r.succeeded() {
+			text += "To let one finish, wait for it. "
+		}
 	}
-	return fmt.Sprintf("Processes were %v. The script's stdout and stderr are closed now, so they must write to files.", r.detached)
+	if len(r.detached) > 0 {
+		text += fmt.Sprintf("Processes were %v. The script's stdout and stderr are closed now, so they must write to files.", r.detached)
+	}
+	return strings.TrimSpace(text)
 }
 
 func execute(ctx context.Context, j *job, space *workspace, request Request) *run {
-	r := newRun(space)
+	r := newRun(j, space)
 	if r.python, r.launchError = findInterpreter(j.python); r.launchError != nil {
 		return r
 	}
@@ -64,7 +76,9 @@ func execute(ctx context.Context, j *job, space *workspace, request Request) *ru
 		r.launchError = err
 		return r
 	}
-	c := newCapture(j, r, request, process.Stop)
+	// The script gets the signal before its children do, as a pool whose workers have died cannot be closed.
+	stop := sync.OnceFunc(func() { process.StopWith(syscall.SIGTERM) })
+	c := newCapture(j, r, request, stop)
 	var streams sync.WaitGroup
 	streams.Go(func() {
 		_, _ = process.Stdin.Write(j.stdin) // a script need not read it
@@ -83,8 +97,8 @@ func execute(ctx context.Context, j *job, space *workspace, request Request) *ru
 	case <-ctx.Done():
 		r.stopped = true
 	}
-	process.Stop()
-	r.detached = process.Detached()
+	stop()
+	r.detached, r.ended = process.Detached(), process.Ended()
 	_ = process.Stdin.Close()
 	streams.Wait()
 	r.exit = process.Exit()

@@ -13,11 +13,10 @@ import (
 
 // fields reads the arguments of a call, and keeps the first mistake.
 type fields struct {
-	raw          []byte
-	values       map[string][]byte
-	err          error
-	notes        []string
-	passesParams bool // every field is the script's, so none is unknown
+	raw    []byte
+	values map[string][]byte
+	err    error
+	notes  []string
 }
 
 func newFields(raw []byte) *fields {

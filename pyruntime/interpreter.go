@@ -44,7 +44,7 @@ func findInterpreter(name string) (string, error) {
 		}
 	}
 	name = candidates[len(candidates)-1]
-	return name, fmt.Errorf("%s was not found in PATH (%s)%s", name, os.Getenv("PATH"), stub)
+	return name, fmt.Errorf("%s %w (%s)%s", name, errNoInterpreter, os.Getenv("PATH"), stub)
 }
 
 // isStoreStub tells the Microsoft Store's placeholder, which exits with 9009,

@@ -19,7 +19,9 @@ var (
 	inlineLoader = pythonFile("inline.py")
 
 	// These are put on the PYTHONPATH of a script, or of a session.
-	scriptModules  = []string{"sitecustomize.py", "mcp_guard_imports.py", "mcp_guard_spawn.py", "mcp_guard_figures.py", "mcp_guard_plots.py"}
+	scriptModules = []string{
+		"sitecustomize.py", "mcp_guard_imports.py", "mcp_guard_spawn.py", "mcp_guard_figures.py", "mcp_guard_plots.py", "mcp_guard_unwind.py",
+	}
 	sessionModules = append([]string{
 		"mcp_guard_session.py", "mcp_guard_channel.py", "mcp_guard_cell.py", "mcp_guard_native.py", "mcp_guard_definitions.py",
 	}, scriptModules...)
@@ -111,12 +113,26 @@ func environment(j *job, python string, space *workspace) []string {
 			}
 			env = append(env, "MPLBACKEND=module://mcp_guard_plots")
 			last = []string{"PYTHONPATH=" + joinPaths(theirs, modules)}
+			if hasSitecustomize(theirs) { // It would hide the guard's, which runs it in turn.
+				last = []string{"PYTHONPATH=" + joinPaths(modules, theirs)}
+			}
+			if j.script != "" && j.session == "" {
+				last = append(last, "MCP_GUARD_SCRIPT="+j.script)
+			}
 		}
 	}
 	for name, value := range j.env {
 		env = append(env, name+"="+value)
 	}
 	return append(env, last...)
+}
+
+func hasSitecustomize(pythonPath string) bool {
+	return slices.ContainsFunc(filepath.SplitList(pythonPath), func(folder string) bool {
+		_, noModule := os.Stat(filepath.Join(folder, "sitecustomize.py"))
+		_, noPackage := os.Stat(filepath.Join(folder, "sitecustomize", "__init__.py"))
+		return noModule == nil || noPackage == nil
+	})
 }
 
 // joinPaths leaves out empty entries, which would stand for the working folder.

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
 
 	"github.com/mcpguard/mcp-guard/internal/noise"
 )
@@ -12,34 +13,61 @@ import (
 // outputBuffer is how much of a stream stays in memory before it goes to a file.
 const outputBuffer = 64 << 10
 
+// keptAtEachEnd is what a stream keeps of its start and of its end if no limit ends the script.
+const keptAtEachEnd = defaultMaxOutput / 2
+
 // An output holds one stream of one call. One goroutine at a time may use it:
 // first Write, then finish, then what reads it, and last close.
 type output struct {
-	name  string // stdout or stderr
-	space *workspace
-	size  int
-	text  excerpter
+	name    string // stdout or stderr
+	space   *workspace
+	printed int // the size of all that was written
+	size    int // of the stream, without a middle that was cut
+	text    excerpter
 
 	// The stream is what the file has, and then memory. If the file fails, memory
-	// takes up to DefaultMaxOutput, and only text sees what comes after that.
+	// takes up to defaultMaxOutput, and only text sees what comes after that.
 	file   *os.File
 	inFile int
 	memory []byte
 	err    error  // why the file cannot be written
 	path   string // set once a result refers to the file
+
+	// With cutsMiddle, what comes after the first keptAtEachEnd bytes waits in end until the stream is finished.
+	cutsMiddle bool
+	end        []byte
+	dropped    int // the bytes between the two
 }
 
 func newOutput(name string, space *workspace) *output { return &output{name: name, space: space} }
 
 // Write never fails, as a script must not be stopped by the guard's disk.
 func (o *output) Write(data []byte) (int, error) {
-	o.size += len(data)
+	o.printed += len(data)
 	o.text.add(data)
-	o.memory = append(o.memory, data[:min(len(data), DefaultMaxOutput-len(o.memory))]...)
+	start := data
+	if o.cutsMiddle {
+		start = data[:min(len(data), keptAtEachEnd-o.size)]
+		o.end = append(o.end, data[len(start):]...)
+	}
+	o.store(start)
+	if len(o.end) > 2*keptAtEachEnd {
+		o.dropMiddle()
+	}
+	return len(data), nil
+}
+
+func (o *output) dropMiddle() {
+	excess := max(0, len(o.end)-keptAtEachEnd)
+	o.end, o.dropped = slices.Delete(o.end, 0, excess), o.dropped+excess
+}
+
+func (o *output) store(data []byte) {
+	o.size += len(data)
+	o.memory = append(o.memory, data[:min(len(data), defaultMaxOutput-len(o.memory))]...)
 	if len(o.memory) > outputBuffer {
 		o.spill()
 	}
-	return len(data), nil
 }
 
 func (o *output) spill() {
@@ -55,6 +83,12 @@ func (o *output) spill() {
 
 // finish ends the stream. If the guard cut it short, half a character at its end is dropped.
 func (o *output) finish(cutShort bool) {
+	o.dropMiddle()
+	if o.dropped > 0 {
+		o.store(fmt.Appendf(nil, "\n[... %d bytes were dropped here ...]\n", o.dropped))
+	}
+	o.store(o.end)
+	o.end = nil
 	if cutShort {
 		whole := noise.Whole(o.text.pending)
 		o.size -= len(o.text.pending) - len(whole)
@@ -73,7 +107,7 @@ func (o *output) read(offset, size int) []byte {
 
 // whole returns all of the stream, or nil if it has more than limit bytes or some were lost.
 func (o *output) whole(limit int) []byte {
-	if o.size > limit {
+	if o.size > limit || o.dropped > 0 {
 		return nil
 	}
 	data := o.read(0, o.size)
@@ -88,6 +122,9 @@ func (o *output) keep() string {
 	o.spill()
 	if o.err == nil {
 		o.path = o.file.Name()
+	}
+	if o.err == nil && o.dropped > 0 {
+		return fmt.Sprintf("its first and last %s are in %s", sizeText(keptAtEachEnd), o.path)
 	}
 	return whereSaved(o.path, o.err)
 }
@@ -113,7 +150,7 @@ func (o *output) plain(room int) string {
 // field returns the stream for structuredContent, within room bytes on the wire.
 func (o *output) field(room int) string {
 	if o.text.notUTF8 {
-		return fmt.Sprintf("[%d bytes that are not UTF-8; %s ]", o.size, o.keep())
+		return fmt.Sprintf("[%d bytes that are not UTF-8; %s ]", o.printed, o.keep())
 	}
 	data := o.whole(room)
 	if data != nil && wireSize(data) <= room {
@@ -128,7 +165,7 @@ func (o *output) field(room int) string {
 
 // cut joins the start and the end of the stream, and puts the warnings that they lack between them.
 func (o *output) cut(head, tail string, room int) string {
-	gap := fmt.Sprintf("\n[... cut: %s has %d bytes; %s ...]\n", o.name, o.size, o.keep())
+	gap := fmt.Sprintf("\n[... cut: %s has %d bytes; %s ...]\n", o.name, o.printed, o.keep())
 	room = max(0, room-len(gap))
 	// The choice of warnings depends on what is shown, so their room is set aside first.
 	forWarnings := min(maxWarningText, room/4)

@@ -12,12 +12,12 @@ import (
 
 // ownResult returns the tool result that a script printed, or what is wrong with it.
 // A note, if there is one, becomes its last block.
-func ownResult(printed *output, note string, space *workspace) (result json.RawMessage, problem string) {
+func ownResult(stream *output, note string, space *workspace) (result json.RawMessage, problem string) {
 	const rule = "With resultMode toolResultJSON, stdout must be exactly one JSON object, but "
 	// White space does not count toward a reply's size, so more than that is read.
-	stdout := printed.whole(4 * maxResult)
+	stdout := stream.whole(4 * maxResult)
 	if stdout == nil {
-		return nil, fmt.Sprintf("The script's result takes %d bytes, and a reply must stay under 8 MiB. Return less.", printed.size)
+		return nil, fmt.Sprintf("The script's result takes %d bytes, and a reply must stay under 8 MiB. Return less.", stream.printed)
 	}
 	object := bytes.Trim(stdout, " \t\r\n")
 	invalid := json.Unmarshal(object, new(json.RawMessage))

@@ -24,27 +24,28 @@ import (
 // Name is the name of the tool.
 const Name = "python_runtime"
 
-// DefaultMaxTimeout is the cap on timeoutSeconds where [Options] sets none.
-const DefaultMaxTimeout = 600 * time.Second
-
-// DefaultMaxOutput is how many bytes a script's two streams may have together where [Options] sets no limit.
-const DefaultMaxOutput = 10 << 20
-
 const (
-	defaultTimeout = 60 * time.Second
-	killAfter      = 2 * time.Second // from SIGTERM to SIGKILL
-	maxRunning     = 8
+	defaultMaxTimeout = 10 * time.Minute
+	jobsMaxTimeout    = 24 * time.Hour
+	defaultMaxOutput  = 10 << 20
+	defaultTimeout    = 60 * time.Second
+	killAfter         = 2 * time.Second // from SIGTERM to SIGKILL
+	maxRunning        = 8
 )
 
 // Options are the settings of a [Runtime].
 type Options struct {
-	Python     string // the interpreter for calls that name none
+	Python string // the interpreter for calls that name none
+	// MaxTimeout is the cap on timeoutSeconds. Zero means 10 minutes, or with Jobs 24 hours.
 	MaxTimeout time.Duration
+	// Jobs says that the client need not wait for a call, so that one which names no timeout gets MaxTimeout.
+	Jobs bool
 	// EndDetached also ends a script's processes that ignore SIGHUP or took a session of their own.
 	EndDetached bool
 	// Stderr, if set, is told what a stopped call left running, as nobody may read that call's result.
 	Stderr io.Writer
 	// MaxOutput is how many bytes a script's two streams may have together. More ends the script.
+	// Zero means 10 MiB, or with Jobs that a longer stream loses its middle and ends nothing.
 	MaxOutput int
 	// Structured says which clients get structuredContent.
 	Structured Structured
@@ -52,6 +53,17 @@ type Options struct {
 	ServerPython string
 	// Log, if set, gets each script and how it ended, one write at a time.
 	Log io.Writer
+}
+
+func (o Options) maxOutput() int   { return cmp.Or(o.MaxOutput, defaultMaxOutput) }
+func (o Options) cutsOutput() bool { return o.Jobs && o.MaxOutput == 0 }
+
+// timeout is that of a call which names none.
+func (o Options) timeout() time.Duration {
+	if o.Jobs {
+		return o.MaxTimeout
+	}
+	return min(defaultTimeout, o.MaxTimeout)
 }
 
 // A Runtime runs scripts, up to eight at a time. Further calls wait their turn.
@@ -71,8 +83,10 @@ type Runtime struct {
 
 // New returns a runtime.
 func New(options Options) *Runtime {
-	options.MaxTimeout = cmp.Or(options.MaxTimeout, DefaultMaxTimeout)
-	options.MaxOutput = cmp.Or(options.MaxOutput, DefaultMaxOutput)
+	if options.Jobs {
+		options.MaxTimeout = cmp.Or(options.MaxTimeout, jobsMaxTimeout)
+	}
+	options.MaxTimeout = cmp.Or(options.MaxTimeout, defaultMaxTimeout)
 	return &Runtime{options: options, slots: make(chan struct{}, maxRunning), sessions: newSessionTable()}
 }
 
@@ -86,35 +100,23 @@ func (r *Runtime) Close() {
 	ending.Wait()
 }
 
-// Call runs the tool and returns its result. Every failure is a result with
-// isError. When ctx ends, so do the script's processes, but for those that
-// detached on purpose. The result names these. A session's cell is only
-// interrupted, and if it ignores that, it runs on after Call until its timeout.
-//
-// If report is not nil, it gets rising progress from the script's bars. It is
-// called on another goroutine, and a call that is slow may outlast Call.
-func (r *Runtime) Call(ctx context.Context, arguments json.RawMessage, report func(progress, total float64, message string)) json.RawMessage {
-	return r.Run(ctx, Request{Arguments: arguments, Report: report})
-}
-
 // A Request is one call of the tool.
 type Request struct {
 	Arguments json.RawMessage
 	// Client is the name in the caller's clientInfo, for [StructuredAuto].
 	Client string
-	// Report, if set, is the report of [Runtime.Call].
+	// Report, if set, gets rising progress from the script's bars. It is called
+	// on another goroutine, and a call that is slow may outlast the request.
 	Report func(progress, total float64, message string)
 	// Output, if set, gets what the script prints, as it comes. It must not keep the data.
 	Output func(data []byte, isStderr bool)
 }
 
-// Run is [Runtime.Call] with more ways to follow the script.
-func (r *Runtime) Run(ctx context.Context, request Request) json.RawMessage {
-	return r.Start(ctx, request)()
-}
-
-// Start is [Runtime.Run] in two steps. It returns at once, and calls that name
-// one session run in the order of their starts. The caller must call wait, once.
+// Start begins a call and returns at once. Calls that name one session run in the order of their starts.
+// The caller must call wait, once, for the result. Every failure is a result with isError.
+//
+// When ctx ends, so do the script's processes, but for those that detached on purpose. A session's
+// cell is only interrupted, and if it ignores that, it runs on after wait until its timeout.
 func (r *Runtime) Start(ctx context.Context, request Request) (wait func() json.RawMessage) {
 	name, resets := sessionOf(request.Arguments)
 	if name != "" {
@@ -140,15 +142,17 @@ func (r *Runtime) runScript(ctx context.Context, request Request) json.RawMessag
 	}
 	space := r.newWorkspace()
 	defer space.tidy()
+	job.avoidRoot(space)
 	ended := r.record(job)
 	run := execute(ctx, job, space, request)
 	defer run.close()
+	space.isInUse = len(run.detached) > 0
 	defer func() { ended(ending(job, run)) }()
 	if ctx.Err() != nil {
 		r.sayDetached(run.detached)
 	}
 	if job.ownResult && run.succeeded() {
-		result, problem := ownResult(run.stdout, run.leftRunning(), space)
+		result, problem := ownResult(run.stdout, run.otherProcesses(), space)
 		if problem == "" {
 			return result
 		}

@@ -8,6 +8,7 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -16,6 +17,7 @@ import (
 
 	"go.uber.org/goleak"
 
+	"github.com/mcpguard/mcp-guard/internal/jobfiles"
 	"github.com/mcpguard/mcp-guard/internal/private"
 	"github.com/mcpguard/mcp-guard/internal/testkit"
 )
@@ -40,7 +42,7 @@ func callTool(t *testing.T, r *Runtime, code string, arguments object) (result t
 	all := object{"inlineScript": code}
 	maps.Copy(all, arguments)
 	encoded, _ := json.Marshal(all)
-	reply := r.Call(t.Context(), encoded, nil)
+	reply := r.Start(t.Context(), Request{Arguments: encoded})()
 	if wire, _ := json.Marshal(reply); json.Unmarshal(reply, &result) != nil || len(wire) > 8<<20-1000 || !utf8.Valid(wire) {
 		t.Errorf("a bad reply of %d bytes", len(wire))
 	}
@@ -74,7 +76,7 @@ func TestMistakesNameTheirField(t *testing.T) {
 			}
 		}
 	}
-	testkit.Contains(t, string(r.Call(t.Context(), []byte(`[1]`), nil)), "arguments must be an object")
+	testkit.Contains(t, string(r.Start(t.Context(), Request{Arguments: []byte(`[1]`)})()), "arguments must be an object")
 }
 
 func TestOutputSurvivesACrashAndTheCap(t *testing.T) {
@@ -126,7 +128,7 @@ func TestOwnResultThatIsTooLarge(t *testing.T) {
 
 func TestOwnResultWithHalfACharacterIsMended(t *testing.T) {
 	arguments := `{"resultMode": "toolResultJSON", "inlineScript": "print(input())", "stdinJSON": {"content": [{"type": "text", "text": "\ud83d"}], "structuredContent": {}}}`
-	testkit.Contains(t, string(newRuntime(t, Options{}).Call(t.Context(), []byte(arguments), nil)), `"text":"\ufffd"}],`)
+	testkit.Contains(t, string(newRuntime(t, Options{}).Start(t.Context(), Request{Arguments: []byte(arguments)})()), `"text":"\ufffd"}],`)
 }
 
 func TestSavedFiles(t *testing.T) {
@@ -156,10 +158,15 @@ func TestFoldersAreClearedWhenEmptyOrOld(t *testing.T) {
 	const save = `import os; print(os.environ["MCP_OUTPUT_DIR"], end=""); open(os.environ["MCP_OUTPUT_DIR"] + "/f", "w")`
 	old, young := field(callTool(t, r, save, nil), "stdout"), field(callTool(t, r, save, nil), "stdout")
 	past := time.Now().Add(-private.KeepFor - time.Hour)
-	_ = os.Chtimes(old, past, past)
+	uncollected, live := field(callTool(t, r, save, nil), "stdout"), field(callTool(t, r, save, object{"session": "a"}), "stdout")
+	defer r.Close()
+	new(jobfiles.Store).SaveResult("job", []byte(uncollected+"/f"))
+	_ = filepath.Walk(filepath.Dir(old), func(path string, _ os.FileInfo, _ error) error { return os.Chtimes(path, past, past) })
+	_ = os.WriteFile(young+"/f", []byte("new"), 0o600)
 	callTool(t, New(r.options), "pass", nil)
-	if left, _ := filepath.Glob(filepath.Join(filepath.Dir(old), "*")); len(left) != 1 || left[0] != young {
-		t.Errorf("left: %v", left)
+	left, _ := filepath.Glob(filepath.Join(filepath.Dir(old), "*[0-9]"))
+	if want := slices.Sorted(slices.Values([]string{young, uncollected, live})); !slices.Equal(left, want) {
+		t.Errorf("left: got %v, want %v", left, want)
 	}
 }
 

@@ -124,7 +124,7 @@ func message(j *job, r *run) string {
 		sentences = append(sentences, "The interpreter was "+r.python+".")
 	}
 	sentences = append(sentences, j.notes...)
-	return strings.TrimSpace(strings.Join(append(sentences, r.leftRunning()), " "))
+	return strings.TrimSpace(strings.Join(append(sentences, r.otherProcesses()), " "))
 }
 
 func sizeText(size int) string {
@@ -149,7 +149,7 @@ func ending(j *job, r *run) string {
 	case r.cell != nil:
 		return cellEnding(j, r)
 	case r.launchError != nil:
-		return fmt.Sprintf("The script did not start: %.2000v. Check pythonExecutable.", r.launchError)
+		return "The script did not start: " + launchFailure(j, r.launchError)
 	case r.overLimit:
 		return "The script was ended because it printed more than " + sizeText(j.maxOutput) + ". " + outputAdvice
 	case r.timedOut:

@@ -16,7 +16,7 @@ func TestWhichClientsGetStructuredContent(t *testing.T) {
 	for client, auto := range map[string]bool{"claude-code": false, "Visual Studio Code - Insiders": false, "other": true, "": true} {
 		for mode, want := range map[Structured]bool{StructuredAuto: auto, StructuredAlways: true, StructuredNever: false} {
 			for _, arguments := range []string{`{"inlineScript": "pass"}`, `{}`} {
-				result := newRuntime(t, Options{Structured: mode}).Run(t.Context(), Request{Arguments: []byte(arguments), Client: client})
+				result := newRuntime(t, Options{Structured: mode}).Start(t.Context(), Request{Arguments: []byte(arguments), Client: client})()
 				if bytes.Contains(result, []byte(`"message"`)) != want {
 					t.Errorf("client %q, mode %d: %s", client, mode, result)
 				}

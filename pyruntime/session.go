@@ -61,14 +61,17 @@ func (r *Runtime) runInSession(ctx context.Context, s *session, request Request,
 		return refusal("the call was stopped before the cell started", structured)
 	}
 	if j.reset {
-		existed := s.worker != nil
+		old := s.worker
 		detached := s.end()
 		s.untoldLoss, s.untoldOutput = "", background{}
+		if old != nil && len(old.process.Ended()) > 0 {
+			j.notes = append(j.notes, fmt.Sprintf("Child processes of the old session were ended with it: %v.", old.process.Ended()))
+		}
 		if len(detached) > 0 {
 			j.notes = append(j.notes, fmt.Sprintf("Processes of the old session were %v.", detached))
 		}
 		if j.inline == "" && j.script == "" {
-			return resetResult(j, existed)
+			return resetResult(j, old != nil)
 		}
 	}
 	run, space, err := r.runCell(ctx, s, j, request)

@@ -53,7 +53,7 @@ func (n notebook) cancel(code string) {
 	ctx, cancel := context.WithCancel(n.t.Context())
 	defer cancel()
 	arguments, _ := json.Marshal(object{"session": "a", "inlineScript": code, "timeoutSeconds": 600})
-	n.Run(ctx, Request{Arguments: arguments, Output: func([]byte, bool) { cancel() }})
+	n.Start(ctx, Request{Arguments: arguments, Output: func([]byte, bool) { cancel() }})()
 }
 
 const ignoreInterrupts = "import signal, time\nsignal.signal(signal.SIGINT, signal.SIG_IGN)\n"

@@ -21,8 +21,8 @@ import (
 func runtimeFlags() []cli.Flag {
 	return []cli.Flag{
 		&cli.StringFlag{Name: "python", TakesFile: true, Usage: "run python_runtime's scripts with the interpreter at `PATH` by default"},
-		newFlag("max-timeout", "10m", parsePositiveTime, "let no script run longer than `TIME`"),
-		newFlag("max-output", "10MiB", parseSize, "end a script that prints more than `SIZE`"),
+		newFlag("max-timeout", "10m", parsePositiveTime, "let no script run longer than `TIME`; with --jobs the default is 24h"),
+		newFlag("max-output", "10MiB", parseSize, "end a script that prints more than `SIZE`; with --jobs, only if this is given"),
 		newFlag("structured", "auto", parseStructured, "give python_runtime's results structuredContent `WHEN`: auto, always or never"),
 		switchFlag("end-detached", "also end the processes that detached with nohup or setsid"),
 	}
@@ -94,8 +94,13 @@ func (in *invocation) pythonRuntime(c *cli.Context) error {
 func toolServer(c *cli.Context, command []string) (server *toolserver.Server, closeServer func(), err error) {
 	options := pyruntime.Options{
 		Python: c.String("python"), ServerPython: serverPython(command), EndDetached: c.Bool("end-detached"), Stderr: os.Stderr,
-		MaxTimeout: valueOf[time.Duration](c, "max-timeout"), MaxOutput: valueOf[int](c, "max-output"),
-		Structured: valueOf[pyruntime.Structured](c, "structured"),
+		Structured: valueOf[pyruntime.Structured](c, "structured"), Jobs: c.Bool("jobs"),
+	}
+	if c.IsSet("max-timeout") {
+		options.MaxTimeout = valueOf[time.Duration](c, "max-timeout")
+	}
+	if c.IsSet("max-output") {
+		options.MaxOutput = valueOf[int](c, "max-output")
 	}
 	var log *noise.Log
 	if c.String("log") != "" {

@@ -63,7 +63,7 @@ type Process struct {
 	PageSize int
 
 	exit      Exit
-	detached  Detached
+	outcome   outcome
 	tree      *tree
 	stopping  atomic.Bool
 	signalled atomic.Bool   // StopWith was called
@@ -84,14 +84,21 @@ func (e Exit) String() string {
 	return fmt.Sprintf("exited with status %d", e.Status)
 }
 
-// Start starts a process. Its errors are of type [*StartError].
+// Start starts a process. Its errors wrap a [*StartError], whose message they have, and the system's own error.
 func Start(spec Spec) (*Process, error) {
 	p, err := start(spec)
 	if err != nil {
-		return nil, explain(spec.Args[0], err)
+		return nil, causedError{explain(spec.Args[0], err), err}
 	}
 	return p, nil
 }
+
+type causedError struct {
+	*StartError
+	cause error
+}
+
+func (e causedError) Unwrap() []error { return []error{e.StartError, e.cause} }
 
 func start(spec Spec) (*Process, error) {
 	cmd, err := command(spec.Args)
@@ -140,7 +147,7 @@ func (p *Process) watch(isLauncher func() bool) {
 	p.Stdout.Finish()
 	p.Stderr.Finish()
 	close(p.exited)
-	p.detached = p.tree.wait()
+	p.outcome = p.tree.wait()
 	close(p.treeEnded)
 }
 
@@ -210,7 +217,13 @@ func (p *Process) Wait() { <-p.treeEnded }
 // Detached waits until the tree has ended, and returns what was left running.
 func (p *Process) Detached() Detached {
 	p.Wait()
-	return p.detached
+	return p.outcome.detached
+}
+
+// Ended waits until the tree has ended, and returns the other processes that had to be ended with this one.
+func (p *Process) Ended() Members {
+	p.Wait()
+	return p.outcome.ended
 }
 
 func lookUp(args []string) (*exec.Cmd, error) {

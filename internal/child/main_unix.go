@@ -51,11 +51,11 @@ func superviseForGuard() (status int) {
 
 	orders := make(chan order)
 	go readOrders(fromGuard, orders)
-	detached := s.run(orders, func(status syscall.WaitStatus) { _ = writeList(socket, reportExited, strconv.Itoa(int(status))) })
-	if writeList(socket, detached.encode()...) != nil && len(detached) > 0 {
+	result := s.run(orders, func(status syscall.WaitStatus) { _ = writeList(socket, reportExited, strconv.Itoa(int(status))) })
+	if writeList(socket, result.encode()...) != nil && len(result.detached) > 0 {
 		// The guard was killed and cannot say it. Its stderr may be full, with nobody to read it.
 		time.AfterFunc(time.Second, func() { syscall.Exit(0) })
-		_, _ = os.Stderr.WriteString("mcp-guard: " + detached.String() + "\n")
+		_, _ = os.Stderr.WriteString("mcp-guard: " + result.detached.String() + "\n")
 	}
 	return 0
 }

@@ -50,7 +50,7 @@ func (s *supervisor) members() (attached []processInfo, detached Detached) {
 		isDetached := parentDetached || !s.sessions[p.session] || p.ignores(syscall.SIGHUP) && !s.inheritsNoHangup
 		isDetached = isDetached && !s.endDetached && !s.servers[p.pid] && !s.signalled[p.pid]
 		if isDetached {
-			detached = append(detached, DetachedProcess{p.pid, p.name})
+			detached = append(detached, Member{p.pid, p.name})
 		} else {
 			attached = append(attached, p)
 		}

@@ -27,7 +27,7 @@ func (t *tree) startSupervisor(p plan) bool {
 	server, _ := strconv.Atoi(started[1])
 	go t.sendOrders(socket, pid)
 	go func() {
-		detached, ended := t.readReports(reports)
+		result, ended := t.readReports(reports)
 		_ = socket.Close()
 		awaitChild(pid)
 		if !ended {
@@ -36,9 +36,9 @@ func (t *tree) startSupervisor(p plan) bool {
 			s.group, s.sessions = pid, map[int]bool{pid: true, server: true}
 			orders := make(chan order)
 			close(orders)
-			detached = s.run(orders, nil)
+			result = s.run(orders, nil)
 		}
-		t.finish(detached)
+		t.finish(result)
 	}()
 	return true
 }
@@ -97,7 +97,7 @@ func (t *tree) sendOrders(socket *os.File, pid int) {
 	}
 }
 
-func (t *tree) readReports(reports *bufio.Reader) (detached Detached, ended bool) {
+func (t *tree) readReports(reports *bufio.Reader) (result outcome, ended bool) {
 	for {
 		report := readList(reports)
 		switch {
@@ -106,12 +106,12 @@ func (t *tree) readReports(reports *bufio.Reader) (detached Detached, ended bool
 			case t.exits <- exitOf(syscall.WaitStatus(syscall.SIGKILL)):
 			default:
 			}
-			return nil, false
+			return outcome{}, false
 		case report[0] == reportExited:
 			status, _ := strconv.Atoi(report[1])
 			t.exits <- exitOf(syscall.WaitStatus(status))
 		case report[0] == reportEnded:
-			return decodeDetached(report), true
+			return decodeOutcome(report), true
 		}
 	}
 }

@@ -16,6 +16,8 @@ import (
 const (
 	// shellFirst is how long a shell alone has a signal that was passed on, in case a trap forwards it.
 	shellFirst = 500 * time.Millisecond
+	// settleTime is for helpers that exit by themselves once the server has, such as multiprocessing's.
+	settleTime = 100 * time.Millisecond
 	// killWait is how long to wait for processes that SIGKILL does not end at once.
 	killWait = 100 * time.Millisecond
 )
@@ -42,6 +44,7 @@ type supervisor struct {
 	group     int          // the group and session that the server started in
 	servers   map[int]bool // the server until it exits, or a launcher's successors
 	sessions  map[int]bool // the sessions that they are in, or may make
+	exitedAt  time.Time    // when the last of servers exited
 	childless bool         // no descendant is left
 
 	// These are set once the tree is being ended.
@@ -49,6 +52,7 @@ type supervisor struct {
 	stopAt         time.Time    // when that began
 	restAt, killAt time.Time    // when all that have not got stopSignal get it, and when all get SIGKILL
 	signalled      map[int]bool // the processes that have got stopSignal
+	ended          Members      // the processes, other than servers, that got a signal which they do not ignore
 	lastSeen       map[int]bool // the tree at the last look, for where orphans leave it
 }
 
@@ -96,7 +100,7 @@ func isText(path string) bool {
 }
 
 // run carries out orders until the tree has ended. The end of the orders is an order to stop.
-func (s *supervisor) run(orders <-chan order, exited func(syscall.WaitStatus)) Detached {
+func (s *supervisor) run(orders <-chan order, exited func(syscall.WaitStatus)) outcome {
 	defer signal.Stop(s.childSignals)
 	// Only a parent learns of an exit, so a tree that is being ended is looked at again and again.
 	var lookAgain <-chan time.Time
@@ -124,7 +128,7 @@ func (s *supervisor) run(orders <-chan order, exited func(syscall.WaitStatus)) D
 		s.end(attached)
 		if len(s.servers) == 0 && (len(attached) == 0 || time.Since(s.killAt) > killWait) {
 			s.reap(exited)
-			return detached
+			return outcome{detached, s.ended}
 		}
 		lookAgain = time.After(pause)
 	}
@@ -193,15 +197,26 @@ func (s *supervisor) end(attached []processInfo) {
 		switch {
 		case !now.Before(s.killAt):
 			_ = syscall.Kill(p.pid, syscall.SIGKILL)
+			s.noteEnded(p, syscall.SIGKILL)
 		case s.signalled[p.pid]:
 		case s.servers[p.pid]:
 			s.sendStop(p.pid, s.stopSignal)
+		case len(s.servers) == 0 && now.Sub(s.exitedAt) < settleTime:
 		case now.Before(s.restAt) && s.isLeftToParent(p, names), !s.endDetached && p.mayYetDetach():
 		case p.ignores(s.stopSignal): // A shell's background jobs ignore SIGINT and SIGQUIT.
 			s.sendStop(p.pid, syscall.SIGTERM)
+			s.noteEnded(p, syscall.SIGTERM)
 		default:
 			s.sendStop(p.pid, s.stopSignal)
+			s.noteEnded(p, s.stopSignal)
 		}
+	}
+}
+
+func (s *supervisor) noteEnded(p processInfo, signal syscall.Signal) {
+	isNoted := slices.ContainsFunc(s.ended, func(m Member) bool { return m.PID == p.pid })
+	if p.pid > 0 && !s.servers[p.pid] && !p.ignores(signal) && !isNoted {
+		s.ended = append(s.ended, Member{p.pid, p.name})
 	}
 }
 
@@ -229,6 +244,7 @@ func (s *supervisor) reap(exited func(syscall.WaitStatus)) {
 		if s.servers[pid] {
 			delete(s.servers, pid)
 			if len(s.servers) == 0 {
+				s.exitedAt = time.Now()
 				exited(status)
 			}
 		}

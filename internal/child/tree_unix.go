@@ -19,10 +19,10 @@ func command(args []string) (*exec.Cmd, error) { return lookUp(args) }
 
 // A tree is the guard's handle on a supervisor.
 type tree struct {
-	exits    chan Exit // the server's, then one for each followSuccessors; closed when the tree has ended
-	orders   chan order
-	ended    chan struct{}
-	detached Detached // set before ended is closed
+	exits   chan Exit // the server's, then one for each followSuccessors; closed when the tree has ended
+	orders  chan order
+	ended   chan struct{}
+	outcome outcome // set before ended is closed
 }
 
 func startTree(cmd *exec.Cmd, childEnds streams, spec Spec) (*tree, error) {
@@ -52,8 +52,8 @@ func (t *tree) superviseHere(p plan) error {
 	return nil
 }
 
-func (t *tree) finish(detached Detached) {
-	t.detached = detached
+func (t *tree) finish(o outcome) {
+	t.outcome = o
 	close(t.exits)
 	close(t.ended)
 }
@@ -76,9 +76,9 @@ func (t *tree) interrupt() bool {
 	return true
 }
 
-func (t *tree) wait() Detached {
+func (t *tree) wait() outcome {
 	<-t.ended
-	return t.detached
+	return t.outcome
 }
 
 // streamsAreHeld reports whether some process can still read the server's stdin, or,

@@ -44,10 +44,11 @@ func command(args []string) (*exec.Cmd, error) {
 // ends when the guard's handle closes. It then stays in the outer one, where it can be found.
 type tree struct {
 	inner, outer windows.Handle
+	pid          int
 	endDetached  bool
 	exits        chan Exit
 	stop         func()
-	detached     Detached
+	outcome      outcome
 	ended        chan struct{}
 }
 
@@ -78,7 +79,7 @@ func startTree(cmd *exec.Cmd, _ streams, spec Spec) (*tree, error) {
 		t.closeJobs()
 		return nil, err
 	}
-	t.stop = sync.OnceFunc(t.end)
+	t.pid, t.stop = cmd.Process.Pid, sync.OnceFunc(t.end)
 	go func() {
 		_ = cmd.Wait() // ProcessState says the same as the error
 		t.exits <- exitOf(cmd.ProcessState)
@@ -110,19 +111,26 @@ func (t *tree) end() {
 	attached, onConsole := jobProcesses(t.inner), consoleProcesses()
 	all := jobProcesses(t.outer)
 	stillAttached := jobProcesses(t.inner)
+	var consoleOnly []Member
+	for _, pid := range all {
+		switch member := (Member{int(pid), processName(pid)}); {
+		case member.PID == t.pid:
+		case t.endDetached || slices.Contains(attached, pid) || slices.Contains(stillAttached, pid):
+			t.outcome.ended = append(t.outcome.ended, member)
+		case slices.Contains(onConsole, pid):
+			consoleOnly = append(consoleOnly, member)
+		default:
+			t.outcome.detached = append(t.outcome.detached, member)
+		}
+	}
 	_ = windows.TerminateJobObject(t.inner, 1)
 	if t.endDetached {
 		_ = windows.TerminateJobObject(t.outer, 1)
 	}
-	for _, pid := range all {
-		switch {
-		case t.endDetached || slices.Contains(attached, pid) || slices.Contains(stillAttached, pid):
-		case slices.Contains(onConsole, pid):
-			terminate(pid)
-		default:
-			t.detached = append(t.detached, DetachedProcess{int(pid), processName(pid)})
-		}
+	for _, member := range consoleOnly {
+		terminate(uint32(member.PID))
 	}
+	t.outcome.ended = append(t.outcome.ended, consoleOnly...)
 	close(t.ended)
 }
 
@@ -137,10 +145,10 @@ func (t *tree) kill()                   { t.stop() }
 func (t *tree) followSuccessors()       {}
 func (t *tree) interrupt() bool         { return false }
 
-func (t *tree) wait() Detached {
+func (t *tree) wait() outcome {
 	<-t.ended
 	t.closeJobs()
-	return t.detached
+	return t.outcome
 }
 
 // streamsAreHeld reports whether any process is left in the job, as a pipe here cannot be asked.

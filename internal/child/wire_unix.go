@@ -38,7 +38,7 @@ const (
 const (
 	reportStarted = "started" // the server's pid
 	reportExited  = "exited"  // its wait status
-	reportEnded   = "ended"   // the pid and name of each process left running
+	reportEnded   = "ended"   // the fate, pid and name of each process that was ended or left running
 )
 
 func writeList(w io.Writer, words ...string) error {
@@ -83,18 +83,27 @@ func decodePlan(words []string) (p plan, ok bool) {
 	return p, true
 }
 
-func (d Detached) encode() []string {
+const fateDetached, fateEnded = "detached", "ended"
+
+func (o outcome) encode() []string {
 	words := []string{reportEnded}
-	for _, p := range d {
-		words = append(words, strconv.Itoa(p.PID), p.Name)
+	for _, p := range o.detached {
+		words = append(words, fateDetached, strconv.Itoa(p.PID), p.Name)
+	}
+	for _, p := range o.ended {
+		words = append(words, fateEnded, strconv.Itoa(p.PID), p.Name)
 	}
 	return words
 }
 
-func decodeDetached(words []string) (d Detached) {
-	for i := 1; i+1 < len(words); i += 2 {
-		pid, _ := strconv.Atoi(words[i])
-		d = append(d, DetachedProcess{pid, words[i+1]})
+func decodeOutcome(words []string) (o outcome) {
+	for i := 1; i+2 < len(words); i += 3 {
+		pid, _ := strconv.Atoi(words[i+1])
+		if words[i] == fateDetached {
+			o.detached = append(o.detached, Member{pid, words[i+2]})
+		} else {
+			o.ended = append(o.ended, Member{pid, words[i+2]})
+		}
 	}
-	return d
+	return o
 }

@@ -18,6 +18,8 @@ def _load() -> str:
             file.write(source)
     try:
         __import__("mcp_guard_imports").inline_path = path  # type: ignore[attr-defined]
+        if sys.version_info >= (3, 7):
+            __import__("mcp_guard_unwind").install()
     except (ImportError, SyntaxError):
         pass  # This interpreter ignores PYTHONPATH.
 

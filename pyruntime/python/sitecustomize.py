@@ -4,6 +4,10 @@ import sys
 
 if sys.version_info >= (3, 7):
     __import__("mcp_guard_imports")
+    # Only the script itself unwinds: neither a launcher before it, nor a worker that it starts.
+    if getattr(sys, "argv", [""])[0] == os.environ.get("MCP_GUARD_SCRIPT"):
+        del os.environ["MCP_GUARD_SCRIPT"]
+        __import__("mcp_guard_unwind").install()
 
 _path, _this = sys.path[:], sys.modules.pop(__name__)
 sys.path[:] = [_entry for _entry in _path if _entry != os.path.dirname(__file__)]

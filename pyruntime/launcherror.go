@@ -1,0 +1,37 @@
+package pyruntime
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"syscall"
+
+	"github.com/mcpguard/mcp-guard/internal/child"
+)
+
+var errNoInterpreter = errors.New("was not found in PATH")
+
+// launchFailure gives the cause of a failed launch, and what to do about it.
+func launchFailure(j *job, err error) string {
+	return fmt.Sprintf("%.2000v.%s", err, launchAdvice(j, err))
+}
+
+func launchAdvice(j *job, err error) string {
+	_, isStart := errors.AsType[*child.StartError](err)
+	// The system gives the same errors for a folder that cannot be entered as for a program that cannot be run.
+	_, folderErr := os.Stat(j.dir + string(os.PathSeparator) + ".")
+	const windowsLineTooLong = syscall.Errno(206)
+	switch {
+	case errors.Is(err, syscall.E2BIG), onWindows && errors.Is(err, windowsLineTooLong):
+		return " The command line or the environment is too long for the system; pass large data in stdin or stdinJSON."
+	case errors.Is(err, syscall.EMFILE), errors.Is(err, syscall.ENFILE):
+		return " Too many files are open. Run fewer scripts and sessions at once; the user can raise the limit with ulimit -n."
+	case errors.Is(err, syscall.EAGAIN), errors.Is(err, syscall.ENOMEM):
+		return " The system has no room for another process. Try again when fewer are running."
+	case isStart && folderErr != nil:
+		return fmt.Sprintf(" The folder %.300q cannot be entered; give another workingDirectory.", j.dir)
+	case isStart, errors.Is(err, errNoInterpreter):
+		return " Check pythonExecutable."
+	}
+	return ""
+}
