@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/mcpguard/mcp-guard/internal/rawjson"
+	"github.com/mcpguard/mcp-guard/internal/secret"
 )
 
 const (
@@ -40,6 +41,15 @@ type job struct {
 	cutsOutput   bool // more than maxOutput is cut, and ends nothing
 	structured   bool // the result has structuredContent
 	endDetached  bool
+	masker       *secret.Masker
+}
+
+// variables returns the call's environment as NAME=value.
+func (j *job) variables() (env []string) {
+	for name, value := range j.env {
+		env = append(env, name+"="+value)
+	}
+	return env
 }
 
 func parseArguments(raw []byte, options Options) (*job, error) {

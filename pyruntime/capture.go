@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/mcpguard/mcp-guard/internal/progress"
+	"github.com/mcpguard/mcp-guard/internal/secret"
 )
 
 // A capture collects both streams of a script under one limit.
@@ -16,6 +17,7 @@ type capture struct {
 	stop      func() // called for each write past the limit
 	watchBars bool
 	tell      func(data []byte, isStderr bool) // may be nil
+	masks     [2]*secret.Stream                // of stdout and stderr; nil if nobody follows the output
 
 	mu    sync.Mutex
 	size  int
@@ -25,6 +27,9 @@ type capture struct {
 
 func newCapture(j *job, r *run, request Request, stop func()) *capture {
 	c := &capture{run: r, limit: j.maxOutput, stop: stop, watchBars: request.Report != nil, tell: request.Output}
+	if c.watchBars || c.tell != nil {
+		c.masks = [2]*secret.Stream{j.masker.Stream(), j.masker.Stream()}
+	}
 	if j.cutsOutput {
 		c.limit = math.MaxInt
 	}
@@ -45,9 +50,9 @@ func (c *capture) read(source io.ReadCloser, isStderr bool) {
 
 // add takes the next bytes of one of the run's outputs.
 func (c *capture) add(data []byte, isStderr bool) {
-	into, bars := c.run.stdout, &c.bars[0]
+	into, stream := c.run.stdout, 0
 	if isStderr {
-		into, bars = c.run.stderr, &c.bars[1]
+		into, stream = c.run.stderr, 1
 	}
 	c.mu.Lock()
 	kept := data[:min(len(data), c.limit-c.size)]
@@ -57,12 +62,28 @@ func (c *capture) add(data []byte, isStderr bool) {
 		c.run.overLimit = true
 		c.stop()
 	}
-	if c.watchBars {
-		bars.Read(kept, c.meter.See)
-	}
 	c.mu.Unlock()
-	if c.tell != nil && len(kept) > 0 {
-		c.tell(kept, isStderr)
+	c.show(c.masks[stream].Mask(kept), stream)
+}
+
+// finish is called when nothing more will be added.
+func (c *capture) finish() {
+	for stream, mask := range c.masks {
+		c.show(mask.Flush(), stream)
+	}
+	c.run.stdout.finish(c.run.overLimit || c.run.timedOut)
+	c.run.stderr.finish(c.run.overLimit || c.run.timedOut)
+}
+
+// show passes on masked output to those who follow the script. Only its result has the output as it was printed.
+func (c *capture) show(masked []byte, stream int) {
+	if c.watchBars {
+		c.mu.Lock()
+		c.bars[stream].Read(masked, c.meter.See)
+		c.mu.Unlock()
+	}
+	if c.tell != nil && len(masked) > 0 {
+		c.tell(masked, stream == 1)
 	}
 }
 

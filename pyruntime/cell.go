@@ -36,6 +36,11 @@ func (r *Runtime) runCell(ctx context.Context, s *session, j *job, request Reque
 		}
 	}
 
+	if state == stateNew {
+		s.masker = r.masker
+	}
+	s.masker = s.masker.With(j.variables(), j.args)
+	j.masker = s.masker
 	ended := r.record(j)
 	run := newRun(j, space)
 	run.python, run.launchError = python, launchError
@@ -81,7 +86,7 @@ func (s *session) execute(ctx context.Context, closing <-chan struct{}, j *job, 
 		s.releasePlace()
 		s.worker, r.exit, r.cell.state = nil, w.process.Exit(), stateLost
 	}
-	r.finishOutput()
+	capture.finish()
 	r.cell.background = backgroundText(r.stdout.space, s.untoldOutput, w.takeBackground())
 	return true
 }

@@ -33,12 +33,6 @@ func newRun(j *job, space *workspace) *run {
 	return r
 }
 
-// finishOutput is called when nothing more will be written to the outputs.
-func (r *run) finishOutput() {
-	r.stdout.finish(r.overLimit || r.timedOut)
-	r.stderr.finish(r.overLimit || r.timedOut)
-}
-
 func (r *run) close() {
 	r.stdout.close()
 	r.stderr.close()
@@ -102,6 +96,6 @@ func execute(ctx context.Context, j *job, space *workspace, request Request) *ru
 	_ = process.Stdin.Close()
 	streams.Wait()
 	r.exit = process.Exit()
-	r.finishOutput()
+	c.finish()
 	return r
 }

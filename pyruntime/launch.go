@@ -121,10 +121,7 @@ func environment(j *job, python string, space *workspace) []string {
 			}
 		}
 	}
-	for name, value := range j.env {
-		env = append(env, name+"="+value)
-	}
-	return append(env, last...)
+	return slices.Concat(env, j.variables(), last)
 }
 
 func hasSitecustomize(pythonPath string) bool {

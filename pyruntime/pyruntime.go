@@ -13,12 +13,14 @@ import (
 	"context"
 	"encoding/json"
 	"io"
+	"os"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/mcpguard/mcp-guard/internal/child"
 	"github.com/mcpguard/mcp-guard/internal/noise"
+	"github.com/mcpguard/mcp-guard/internal/secret"
 )
 
 // Name is the name of the tool.
@@ -72,6 +74,7 @@ type Runtime struct {
 	options  Options
 	slots    chan struct{}
 	sessions *sessionTable
+	masker   *secret.Masker
 
 	mu    sync.Mutex
 	swept time.Time
@@ -87,7 +90,7 @@ func New(options Options) *Runtime {
 		options.MaxTimeout = cmp.Or(options.MaxTimeout, jobsMaxTimeout)
 	}
 	options.MaxTimeout = cmp.Or(options.MaxTimeout, defaultMaxTimeout)
-	return &Runtime{options: options, slots: make(chan struct{}, maxRunning), sessions: newSessionTable()}
+	return &Runtime{options: options, slots: make(chan struct{}, maxRunning), sessions: newSessionTable(), masker: secret.New(os.Environ(), os.Args)}
 }
 
 // Close ends the sessions, also those with a running cell, and waits for their
@@ -108,7 +111,7 @@ type Request struct {
 	// Report, if set, gets rising progress from the script's bars. It is called
 	// on another goroutine, and a call that is slow may outlast the request.
 	Report func(progress, total float64, message string)
-	// Output, if set, gets what the script prints, as it comes. It must not keep the data.
+	// Output, if set, gets what the script prints, as it comes and with secrets masked. It must not keep the data.
 	Output func(data []byte, isStderr bool)
 }
 
@@ -131,7 +134,7 @@ func (r *Runtime) runScript(ctx context.Context, request Request) json.RawMessag
 	if err != nil {
 		return refusal(err.Error(), structured)
 	}
-	job.structured = structured
+	job.structured, job.masker = structured, r.masker.With(job.variables(), job.args)
 	select {
 	case r.slots <- struct{}{}:
 		defer func() { <-r.slots }()

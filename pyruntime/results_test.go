@@ -62,8 +62,8 @@ plt.title("last"); plt.savefig("e.png")`, 0o600)
 func TestNotesOnArgumentsAndTheLog(t *testing.T) {
 	var log strings.Builder
 	r := newRuntime(t, Options{Log: &log})
-	result := callTool(t, r, "exit(3)", object{"cwd": "/", "stdin_json": 1, "timeoutSeconds": 9999})
-	testkit.Contains(t, field(result, "message"), `"cwd" (did you mean workingDirectory?)`, "mean stdinJSON?", "--max-timeout")
+	result := callTool(t, r, "exit(3)", object{"colour": "red", "timeout": 1, "timeoutSeconds": 9999})
+	testkit.Contains(t, field(result, "message"), `"colour", "timeout" (did you mean timeoutSeconds?)`, "--max-timeout")
 	testkit.Contains(t, callTool(t, r, "", object{"code": "1"}).Text(), "did you mean inlineScript?")
 	testkit.Contains(t, log.String(), "exit(3)\n", "exited with status 3")
 }

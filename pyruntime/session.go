@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/mcpguard/mcp-guard/internal/child"
+	"github.com/mcpguard/mcp-guard/internal/secret"
 )
 
 // cancelWait is how long a cancelled call waits for its cell, which may run on without it.
@@ -23,6 +24,7 @@ type session struct {
 	releasePlace func()
 	python       string
 	env          map[string]string
+	masker       *secret.Masker // knows the secrets of all its cells
 	// untoldLoss is how the last process ended, if no caller has been told.
 	untoldLoss string
 	// untoldOutput is what that process printed after its last cell.
@@ -80,6 +82,7 @@ func (r *Runtime) runInSession(ctx context.Context, s *session, request Request,
 	}
 	defer run.close()
 	if s.worker == nil {
+		space.isInUse = len(run.detached) > 0
 		defer space.tidy()
 	}
 	if ctx.Err() != nil { // Nobody may read this result.
@@ -135,6 +138,7 @@ func (s *session) end() child.Detached {
 	}
 	detached := s.worker.end()
 	s.releasePlace()
+	s.space.isInUse = len(detached) > 0
 	s.space.tidy()
 	s.worker = nil
 	return detached
