@@ -184,7 +184,8 @@ func (s *supervisor) isLeftToParent(p processInfo, names map[int]string) bool {
 	parent, lives := names[p.parent]
 	isShell := slices.Contains([]string{"sh", "ash", "dash", "bash", "ksh", "zsh"}, parent) || strings.HasSuffix(parent, ".sh")
 	waited := time.Since(s.stopAt)
-	return lives && !(isShell && s.signalled[p.parent] && waited > shellFirst && p.age > waited)
+	parentOnlyWaits := isShell && s.signalled[p.parent] && waited > shellFirst && p.age > waited
+	return lives && !parentOnlyWaits
 }
 
 // end sends each process the signal that is due to it now, if any.

@@ -145,3 +145,18 @@ server = subprocess.Popen(sys.argv[1:]); server.wait()`
 		})
 	}
 }
+
+func TestGuardsDeathCutsASignalsGraceShort(t *testing.T) {
+	defer func(before func() bool) { isGoProgram = before }(isGoProgram)
+	isGoProgram = func() bool { return false }
+	p, err := Start(Spec{Args: []string{"sh", "-c", `trap "" TERM; echo; exec sleep 60`}, KillAfter: time.Millisecond, SignalGrace: time.Hour})
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer func() { _, _, _ = p.Stdin.Close(), p.Stdout.Close(), p.Stderr.Close() }()
+	_, _ = p.Stdout.Read(make([]byte, 1))
+	p.StopWith(syscall.SIGTERM)
+	close(p.tree.orders) // This is how a supervisor learns that the guard is gone.
+	p.Wait()
+	testkit.Contains(t, p.Exit().String(), "SIGKILL")
+}
