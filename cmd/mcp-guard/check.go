@@ -62,7 +62,7 @@ func (in *invocation) check(c *cli.Context) error {
 		}
 		var members map[string]json.RawMessage
 		if json.Unmarshal([]byte(arguments), &members) != nil || members == nil || tool == "" {
-			return usagef(c, `--call %s: give a tool's name and a JSON object, quoted for your shell: --call 'solve={"n": 3}'`, call)
+			return usagef(c, `--call %s: give a tool's name and a JSON object, quoted for your shell: --call 'solve={"n": 3}'`, options.Masker().Text(call))
 		}
 		options.Calls = append(options.Calls, check.Call{Tool: tool, Arguments: json.RawMessage(arguments)})
 	}

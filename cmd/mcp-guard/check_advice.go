@@ -11,6 +11,7 @@ import (
 
 	"github.com/mcpguard/mcp-guard/internal/check"
 	"github.com/mcpguard/mcp-guard/internal/clientconfig"
+	"github.com/mcpguard/mcp-guard/internal/secret"
 )
 
 // whatIsMended begins a sentence on the findings that the guard mended, and returns the
@@ -40,9 +41,18 @@ func adviseOnCommand(report *check.Report, command []string) {
 		return
 	}
 	wrap := commandLine(append([]string{"mcp-guard", "wrap"}, asGuardFlags(flags)...))
-	report.Advice = mends + ". Let `" + wrap + "` edit your client's entry, or give it this command:"
+	masked := secret.New(os.Environ(), nil).Command(command)
+	report.Advice = mends + ". Let `" + wrap + "` edit your client's entry, or give it this command" + colon(!slices.Equal(masked, command))
 	guard, _ := ownPath() // Desktop clients need the full path.
-	report.Command = commandLine(slices.Concat([]string{cmp.Or(guard, "mcp-guard")}, flags, []string{"--"}, command))
+	report.Command = commandLine(slices.Concat([]string{cmp.Or(guard, "mcp-guard")}, flags, []string{"--"}, masked))
+}
+
+// colon ends the sentence that stands before a command to copy.
+func colon(isMasked bool) string {
+	if isMasked {
+		return " (" + putSecretsBack + "):"
+	}
+	return ":"
 }
 
 // adviseOnEntry tries wrap's edit in memory, so that it names no command that would leave the entry as it is.
@@ -52,13 +62,9 @@ func adviseOnEntry(c *cli.Context, report *check.Report, path string, server cli
 		return
 	}
 	flags = slices.DeleteFunc(flags, func(flag string) bool { return slices.Contains(server.GuardFlags, flag) })
-	if len(flags) > 0 {
-		flags = slices.Concat(server.GuardFlags, flags) // They replace those that the entry has.
-	}
-	guard := clientconfig.Guard{Flags: flags, Insist: len(flags) > 0}
+	guard := clientconfig.Guard{Flags: flags, Insist: len(flags) > 0, Merge: mergeGuardFlags}
 	guard.Command, _ = ownPath()
 	change, err := previewWrap(c, path, guard, server)
-	repeatsEnv := !slices.Equal(flags, clientconfig.Mask(server.Env, flags...))
 	switch {
 	case err != nil:
 		report.Advice = fmt.Sprintf("%s, but wrap cannot edit this entry: %v", mends, err)
@@ -66,8 +72,8 @@ func adviseOnEntry(c *cli.Context, report *check.Report, path string, server cli
 		report.Advice = mends + ", and this entry is " + change.Skipped + "."
 	case change.Skipped != "":
 		report.Advice = mends + ", but wrap does not change this entry: " + change.Skipped + "."
-	case change.Paste != nil || repeatsEnv || strings.HasPrefix(server.Name, "-") || checkGuardFlags(flags) != nil:
-		report.Advice = mends + ". Edit the entry by hand, so that its command and arguments are:"
+	case change.Paste != nil || strings.HasPrefix(server.Name, "-") || checkAddedFlags(server.GuardFlags, flags) != nil:
+		report.Advice = mends + ". Edit the entry by hand, so that its command and arguments are" + colon(change.Masked)
 		report.Command = commandLine(change.New)
 	default:
 		report.Advice = mends + ". To put it in this entry, run:"

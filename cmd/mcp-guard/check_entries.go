@@ -112,7 +112,7 @@ func checkEntry(c *cli.Context, e entry, options check.Options) (report *check.R
 		return nil, fmt.Errorf("finding the working folder: %w", err)
 	}
 	if err := os.Chdir(plan.Folder); err != nil {
-		report = check.NotStarted(options, "cannot enter the entry's folder: "+err.Error(), "Correct the entry's cwd.")
+		report = check.NotStarted(options, "cannot enter the entry's folder: "+options.Masker().Text(err.Error()), "Correct the entry's cwd.")
 		report.Notes = plan.Notes
 		return report, nil
 	}

@@ -75,13 +75,14 @@ func TestCheckAddsTheFlagThatAnEntryNeeds(t *testing.T) {
 	testkit.WithEnoughTime(t, func(limit time.Duration) error {
 		text, _ := runProgram(t, checkedEntries(config, "--timeout", limit.String())...)
 		command = lastLine(text)
-		if !strings.HasSuffix(command, " --guard-flag="+longGrace+" --guard-flag=--pty lab") {
+		if !strings.HasSuffix(command, " --guard-flag=--pty lab") {
 			return fmt.Errorf("the report is %s", text)
 		}
 		return nil
 	})
 	runProgram(t, "sh", "-c", command)
 	connectsCleanly(t, config, "lab")
+	testkit.Contains(t, testkit.Read(t, config), longGrace)
 }
 
 func TestCheckEndsWithTheGuardedCommand(t *testing.T) {
@@ -120,7 +121,7 @@ func TestCheckRunsEntriesWithTheirEnvironmentAndFolder(t *testing.T) {
 	}
 }
 
-func TestCheckPrintsNoValueFromEnv(t *testing.T) {
+func TestCheckPrintsNoSecret(t *testing.T) {
 	t.Parallel()
 	testkit.Slow(t)
 	const secret = `Zq7k"é/\Zq7k-` + "\n" + `Zq7kZq7kZq7k`
@@ -136,7 +137,7 @@ func TestCheckPrintsNoValueFromEnv(t *testing.T) {
 	} {
 		for _, form := range []string{"--json=true", "--json=false"} {
 			text, _ := runProgram(t, checkedEntries(config, form, callFlag(code))...)
-			testkit.Contains(t, text, "env KEY")
+			testkit.Contains(t, strings.NewReplacer(`\u003c`, "<", `\u003e`, ">").Replace(text), "<KEY>")
 			equal(t, "whether a part of the value shows in "+text, strings.Contains(text, "Zq") || strings.Contains(text, "7k"), false)
 		}
 	}

@@ -172,7 +172,7 @@ func TestCheckInATerminal(t *testing.T) {
 		_ = cmd.Wait()
 		return string(output)
 	}
-	testkit.Contains(t, screen(), "\x1b[1;33mstartup:", `\x1b]0;title\a\x1b[2Jready`, " s  ")
+	testkit.Contains(t, screen(), "\x1b[1;33mstartup:", `\x1b]\a\x1b[2Jready`, " s  ")
 	piped, _ := runProgram(t, command...)
 	equal(t, "whether plain output has an escape", strings.Contains(screen("NO_COLOR=1")+piped, "\x1b"), false)
 }

@@ -16,6 +16,8 @@ import (
 
 type editor func(file *clientconfig.File, names []string) ([]clientconfig.Change, error)
 
+const putSecretsBack = "write each secret in place of its <name>"
+
 // say prints a line that may hold text from a file.
 func say(format string, args ...any) { fmt.Println(noise.Escape(fmt.Sprintf(format, args...))) }
 
@@ -113,6 +115,9 @@ func showChanges(c *cli.Context, file *clientconfig.File, changes []clientconfig
 			say("  %s: YAML is not edited; paste these lines over its own", change.Server)
 			for _, line := range change.Paste {
 				say("    %s", line)
+			}
+			if change.Masked {
+				say("    hint: %s", putSecretsBack)
 			}
 		default:
 			say("  %s", change.Server)

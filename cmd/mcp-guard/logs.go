@@ -4,12 +4,16 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/urfave/cli/v2"
 
+	"github.com/mcpguard/mcp-guard/internal/clientconfig"
 	"github.com/mcpguard/mcp-guard/internal/journal"
 	"github.com/mcpguard/mcp-guard/internal/noise"
+	"github.com/mcpguard/mcp-guard/internal/secret"
 )
 
 // mostListed is how many of the latest logs are listed.
@@ -21,29 +25,48 @@ func (in *invocation) logsCommand() *cli.Command {
 	return &cli.Command{
 		Name:      "logs",
 		Usage:     "show what recent servers printed, and how they ended",
-		UsageText: "mcp-guard logs [--follow] [WORD]",
-		Description: `Without a word, lists the recent servers. With one, shows the latest log whose
-command has that word in it.
+		UsageText: "mcp-guard logs [--follow] [--config FILE | --client NAME] [PID | ENTRY | WORD]",
+		Description: `With no argument, lists the recent servers. With one, shows the log of the guard
+with that process id, or else the latest log of the entry with that name in a
+client's configuration, or else the latest whose command has that word in it.
 
 Examples:
   mcp-guard logs
+  mcp-guard logs 48213
   mcp-guard logs --follow server.py`,
-		Flags:  []cli.Flag{&cli.BoolFlag{Name: "follow", Aliases: []string{"f"}, DisableDefaultText: true, Usage: "go on as the log grows, and with the server's next run"}},
+		Flags: []cli.Flag{
+			&cli.BoolFlag{Name: "follow", Aliases: []string{"f"}, DisableDefaultText: true, Usage: "go on as the log grows, and with the server's next run"},
+			&cli.StringFlag{Name: "config", TakesFile: true, Usage: "look for the entry in `FILE`"},
+			&cli.StringFlag{Name: "client", Usage: "look for the entry in the configuration of the client `NAME`: " + strings.Join(clientconfig.Clients(), ", ")},
+		},
 		Action: in.logs,
 	}
 }
 
 func (in *invocation) logs(c *cli.Context) error {
 	word := strings.Join(append(c.Args().Slice(), in.command...), " ")
-	if c.Bool("follow") {
-		return journal.Follow(c.Context, word, os.Stdout)
+	servers, err := configuredServers(c)
+	if err != nil {
+		return err
 	}
-	logs, err := journal.Find(word)
+	env := os.Environ()
+	for _, server := range servers {
+		env = append(env, server.Variables()...)
+	}
+	masker := secret.New(env, nil)
+	find := func() ([]journal.Log, error) {
+		logs, err := journal.All(masker)
+		return pickLogs(logs, word, servers), err
+	}
+	if c.Bool("follow") {
+		return journal.Follow(c.Context, find, os.Stdout)
+	}
+	logs, err := find()
 	switch {
 	case err != nil:
 		return fmt.Errorf("reading the logs: %w", err)
 	case word != "" && len(logs) == 0:
-		return errors.New(`no log has "` + word + `" in its command` + "\nhint: run \"mcp-guard logs\" for the list")
+		return errors.New(`no log has "` + word + `" as its process id, as its entry's name or in its command` + "\nhint: run \"mcp-guard logs\" for the list")
 	case word != "":
 		return logs[len(logs)-1].Show(os.Stdout)
 	case len(logs) == 0:
@@ -51,6 +74,43 @@ func (in *invocation) logs(c *cli.Context) error {
 		return nil
 	}
 	list(logs)
+	return nil
+}
+
+// configuredServers returns the entries of the file that --config names, or of every file that can be read.
+func configuredServers(c *cli.Context) (servers []clientconfig.Server, err error) {
+	if err := checkFileFlags(c); err != nil {
+		return nil, err
+	}
+	if c.IsSet("config") {
+		file, err := openConfiguration(c, c.String("config"))
+		if err != nil {
+			return nil, err
+		}
+		return file.Servers, nil
+	}
+	files, _ := everyConfiguration(c, nil) // A broken file must not keep anyone from the logs.
+	for _, file := range files {
+		servers = append(servers, file.Servers...)
+	}
+	return servers, nil
+}
+
+// pickLogs reads a word as a process id, an entry's name or a part of a command: the first that finds a log.
+func pickLogs(logs []journal.Log, word string, servers []clientconfig.Server) []journal.Log {
+	for _, isMeant := range []func(journal.Log) bool{
+		func(log journal.Log) bool { return strconv.Itoa(log.PID) == word },
+		func(log journal.Log) bool {
+			return slices.ContainsFunc(servers, func(s clientconfig.Server) bool { return word != "" && s.Name == word && log.Ran(s.Command) })
+		},
+		func(log journal.Log) bool {
+			return strings.Contains(strings.ToLower(log.Command), strings.ToLower(word))
+		},
+	} {
+		if picked := slices.DeleteFunc(slices.Clone(logs), func(log journal.Log) bool { return !isMeant(log) }); len(picked) > 0 {
+			return picked
+		}
+	}
 	return nil
 }
 
@@ -64,7 +124,7 @@ func list(logs []journal.Log) {
 		if len(command) > 200 {
 			command = noise.First(command, 130) + " ... " + noise.Last(command, 65)
 		}
-		fmt.Printf("%s  %s\n%21s%s\n", log.Began, command, "", log.Ending)
+		fmt.Printf("%s  %s\n%19s  %s\n", log.Began, command, fmt.Sprint("pid ", log.PID), log.Ending)
 	}
-	fmt.Println(`Run "mcp-guard logs WORD" to see the latest one whose command has that word in it.`)
+	fmt.Println(`Run "mcp-guard logs" with a pid, an entry's name or a word of a command to see that log.`)
 }

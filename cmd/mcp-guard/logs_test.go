@@ -6,6 +6,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"syscall"
 	"testing"
@@ -43,7 +44,7 @@ func TestLogsShowWhatTheClientHid(t *testing.T) {
 	testkit.Contains(t, shown, "command "+testkit.PlainPython(), "stdout  a banner\n", "stderr  a warning\n", "stderr  STOP 3\n",
 		"1 initialize: ok", "2 tools/call act: began", "2 tools/call act: ok", "3 tools/call act: a result with isError",
 		"4 tools/call act: failed by the guard", "ended   the server exited with status 3")
-	if strings.Contains(shown, "secret") || strings.Contains(shown, "\x1b") {
+	if regexp.MustCompile("secret (variable|result|argument)").MatchString(shown) || strings.Contains(shown, "\x1b") {
 		t.Errorf("the log shows too much:\n%s", shown)
 	}
 	testkit.Contains(t, logs(state), "actor.py", "running")

@@ -1,9 +1,7 @@
 package main
 
 import (
-	"errors"
 	"fmt"
-	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -40,7 +38,7 @@ Examples:
   mcp-guard wrap --config .mcp.json --bare --guard-flag=--restart sim`,
 		Flags: append(editFlags(),
 			switchFlag("bare", `write "mcp-guard" and not its absolute path, for a file that others use`),
-			&cli.StringSliceFlag{Name: "guard-flag", KeepSpace: true, Usage: "pass `FLAG` to the guard, such as --timeout=30s; may be repeated"},
+			&cli.StringSliceFlag{Name: "guard-flag", KeepSpace: true, Usage: "add `FLAG` to the guard's, such as --timeout=30s; may be repeated"},
 		),
 		Action: in.wrap,
 	}
@@ -60,9 +58,9 @@ func (in *invocation) unwrapCommand() *cli.Command {
 }
 
 func (in *invocation) wrap(c *cli.Context) error {
-	guard := clientconfig.Guard{Command: "mcp-guard", Flags: c.StringSlice("guard-flag")}
+	guard := clientconfig.Guard{Command: "mcp-guard", Flags: c.StringSlice("guard-flag"), Merge: mergeGuardFlags}
 	guard.Insist = c.Bool("bare") || len(guard.Flags) > 0
-	if err := checkGuardFlags(guard.Flags); err != nil {
+	if err := parseGuardFlags(guard.Flags, func(*cli.Context) error { return nil }); err != nil {
 		return usagef(c, "--guard-flag: %w", err)
 	}
 	if !c.Bool("bare") {
@@ -77,6 +75,11 @@ func (in *invocation) wrap(c *cli.Context) error {
 			"install the guard, and run wrap again with that copy, which replaces this path")
 	})
 	return in.editConfigurations(c, func(file *clientconfig.File, names []string) ([]clientconfig.Change, error) {
+		for _, server := range (configuration{file, names}).servers() {
+			if err := checkAddedFlags(server.GuardFlags, guard.Flags); err != nil && len(server.Command) > 0 {
+				return nil, usagef(c, "--guard-flag for %q: %w", server.Label, err)
+			}
+		}
 		changes, err := file.Wrap(guard, names)
 		if !slices.ContainsFunc(changes, func(change clientconfig.Change) bool { return change.Skipped == "" }) {
 			return changes, err
@@ -97,24 +100,6 @@ func (in *invocation) wrap(c *cli.Context) error {
 
 func warn(warning, hint string) {
 	fmt.Fprint(os.Stderr, noise.Lines("warning: "+warning+"\nhint: "+hint))
-}
-
-// checkGuardFlags refuses flags that would keep the wrapped server from starting.
-func checkGuardFlags(flags []string) error {
-	if slices.Contains(flags, "--") {
-		return errors.New("wrap adds the -- itself")
-	}
-	app := &cli.App{
-		Flags: guardFlags(), HideHelp: true, Writer: io.Discard, OnUsageError: onUsageError,
-		Action: func(c *cli.Context) error {
-			if c.Args().Present() {
-				return fmt.Errorf("%q is no flag of the guard's", c.Args().First())
-			}
-			_, err := guardConfig(c)
-			return err
-		},
-	}
-	return app.Run(append([]string{"mcp-guard"}, flags...))
 }
 
 // ownPath prefers the path that the guard was started by. If that is a link, it may outlive an upgrade that its target does not.

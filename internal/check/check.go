@@ -6,20 +6,29 @@ package check
 import (
 	"context"
 	"encoding/json"
+	"os"
+	"slices"
 	"time"
+
+	"github.com/mcpguard/mcp-guard/internal/secret"
 )
 
 // Options say what to check.
 type Options struct {
 	Command []string
 	Env     []string // nil for this program's own
-	// Secrets has the values that a report must not show, each with the name to show in its place.
-	Secrets  map[string]string
+	// Secrets has more variables whose values may be secrets, as NAME=value. The server does not get them.
+	Secrets  []string
 	Calls    []Call
 	MaxFrame int
 	Timeout  time.Duration      // for each request
 	Version  string             // the version of mcp-guard
 	OnPhase  func(phase string) // may be nil
+}
+
+// Masker returns the masker for what the server or its entry says.
+func (o Options) Masker() *secret.Masker {
+	return secret.New(slices.Concat(o.Env, o.Secrets, os.Environ()), o.Command)
 }
 
 // shortTimeout is the wait for an answer that the check can do without.

@@ -6,6 +6,8 @@ import (
 	"errors"
 	"io"
 	"log"
+	"strconv"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -17,6 +19,7 @@ import (
 	"github.com/mcpguard/mcp-guard/internal/ledger"
 	"github.com/mcpguard/mcp-guard/internal/mcp"
 	"github.com/mcpguard/mcp-guard/internal/noise"
+	"github.com/mcpguard/mcp-guard/internal/secret"
 )
 
 const (
@@ -24,7 +27,6 @@ const (
 	// after a response count for the same phase.
 	settleTime  = 100 * time.Millisecond
 	exitTimeout = 5 * time.Second
-	tailSize    = 64 << 10
 )
 
 // A variant is how a further start of the server differs from the first.
@@ -38,7 +40,7 @@ type variant struct {
 type connection struct {
 	options      Options
 	variant      variant
-	secrets      *secrets
+	secrets      *secret.Masker
 	conn         *jsonrpc2.Conn
 	lastID       uint64
 	lastReplies  <-chan reply  // set while the last request is unanswered
@@ -53,16 +55,18 @@ type connection struct {
 	toServer     chan []byte // the lines for the current process; nil closes its stdin
 	toClient     *io.PipeWriter
 	closing      bool
-	firstExit    string // how the first process ended, if the ledger had a second started
-	tail         noise.Tail
+	firstExit    string     // how the first process ended, if the ledger had a second started
+	tail         noise.Tail // of what the two streams below have let through
+	maskedStdout *secret.Stream
+	maskedStderr *secret.Stream
 	sinceRequest streams
 	findings     findings
 }
 
 func newConnection(options Options, v variant) *connection {
-	s := &connection{options: options, variant: v, secrets: newSecrets(options.Secrets), drained: make(chan struct{})}
+	s := &connection{options: options, variant: v, secrets: options.Masker(), drained: make(chan struct{})}
 	s.ledger = ledger.New(ledger.Config{MaxFrame: options.MaxFrame})
-	s.tail.Keep = tailSize + s.secrets.longest
+	s.maskedStdout, s.maskedStderr = s.secrets.Stream(), s.secrets.Stream()
 	s.findings = findings{secrets: s.secrets, failures: map[string]string{}}
 	if v.phase == "" {
 		s.beginPhase(startup)
@@ -75,7 +79,8 @@ func newConnection(options Options, v variant) *connection {
 func (s *connection) start() bool {
 	process, err := s.startProcess()
 	if failure, ok := errors.AsType[*child.StartError](err); ok {
-		s.fatalFinding = s.addFinding(cannotStart, failure.Error())
+		name := s.options.Command[0] // The error was masked without the entry's variables.
+		s.fatalFinding = s.addFinding(cannotStart, strings.Replace(failure.Error(), strconv.Quote(name), strconv.Quote(s.secrets.Text(name)), 1))
 		s.overrideFix(failure.Hint)
 		return false
 	}
@@ -108,6 +113,7 @@ func (s *connection) beginPhase(phase string) {
 	}
 }
 
+// addFinding takes a text in which all that came from the server is masked.
 func (s *connection) addFinding(k kind, text string) *Finding {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -116,13 +122,13 @@ func (s *connection) addFinding(k kind, text string) *Finding {
 
 // failPhase records that the ledger did not give the client the server's answer.
 func (s *connection) failPhase(outcome string) {
-	s.update(func(time.Time) { s.findings.failures[s.findings.phase] = s.secrets.hide(outcome) })
+	s.update(func(time.Time) { s.findings.failures[s.findings.phase] = outcome })
 }
 
 // overrideFix replaces the general fix of the fatal finding with advice for this case, unless that is empty.
 func (s *connection) overrideFix(advice string) {
 	if advice != "" {
-		s.fatalFinding.Fix = s.secrets.hide(advice)
+		s.fatalFinding.Fix = advice
 	}
 }
 

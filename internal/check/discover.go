@@ -61,7 +61,7 @@ func (c *checker) discoverOrInitialize(ctx context.Context, wait, timeout time.D
 	case errors.Is(discovery.err, errTimedOut) && offersStateless(await(discoveries, briefGrace)):
 		return "" // It was only slow to start, and refused a second opening.
 	case refused:
-		return "initialize then failed: " + withoutExcerpt(refusal)
+		return "initialize then failed: " + c.messageOf(refusal)
 	}
 	return "initialize then got no answer"
 }

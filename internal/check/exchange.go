@@ -82,7 +82,7 @@ func (s *connection) exchange(ctx context.Context, method string, params object,
 		s.recordExit()
 		return nil, errNotAnswering
 	case isFromGuard(r.err):
-		s.failPhase("the guard failed the request: " + strings.TrimPrefix(withoutExcerpt(refusal), noise.Prefix))
+		s.failPhase("the guard failed the request: " + strings.TrimPrefix(s.messageOf(refusal), noise.Prefix))
 	}
 	return r.result, r.err
 }
@@ -93,11 +93,11 @@ func isFromGuard(err error) bool {
 	return refused && strings.HasPrefix(refusal.Message, noise.Prefix)
 }
 
-// withoutExcerpt returns an error's message. From the ledger's own it removes the
+// messageOf returns an error's message, masked. From the ledger's own it removes the
 // excerpt of the response, which may have been cut in the middle of a secret.
-func withoutExcerpt(refusal *jsonrpc2.Error) string {
+func (s *connection) messageOf(refusal *jsonrpc2.Error) string {
 	if !isFromGuard(refusal) {
-		return refusal.Message
+		return s.secrets.Text(refusal.Message)
 	}
 	return regexp.MustCompile(`(?s): [{\["].*`).ReplaceAllString(refusal.Message, "")
 }

@@ -2,7 +2,6 @@ package check
 
 import (
 	"bytes"
-	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -10,13 +9,16 @@ import (
 	"github.com/mcpguard/mcp-guard/frame"
 	"github.com/mcpguard/mcp-guard/internal/ledger"
 	"github.com/mcpguard/mcp-guard/internal/noise"
+	"github.com/mcpguard/mcp-guard/internal/secret"
 )
 
 const (
 	sampleSize  = 240
 	sampleLines = 4
-	startup     = "startup"
-	shutdown    = "shutdown"
+	// maskedSize is how much of a text is masked before a sample is cut from it.
+	maskedSize = 64 << 10
+	startup    = "startup"
+	shutdown   = "shutdown"
 )
 
 // A Finding is one kind of trouble in one phase.
@@ -41,7 +43,7 @@ type Finding struct {
 // findings collects findings phase by phase.
 type findings struct {
 	all     []*Finding
-	secrets *secrets
+	secrets *secret.Masker
 	// failures says, for each phase in which the ledger did not deliver the server's answer, what happened instead.
 	failures map[string]string
 	phaseState
@@ -73,7 +75,7 @@ func (fs *findings) beginPhase(phase string) {
 		} else if fs.phase == shutdown {
 			k = bufferedNoise
 		}
-		fs.add(k, string(fs.noise)).Count = fs.noiseLines
+		fs.add(k, fs.secrets.Text(string(fs.noise))).Count = fs.noiseLines
 	case unended > 0:
 		fs.add(noNewline, "a frame with no newline after it").Count = unended
 	}
@@ -83,9 +85,9 @@ func (fs *findings) beginPhase(phase string) {
 func (fs *findings) add(k kind, text string) *Finding {
 	i := slices.IndexFunc(fs.all, func(f *Finding) bool { return f.kind == k && f.Phase == fs.phase })
 	if i < 0 {
-		short := fs.secrets.first(text, sampleSize)
+		short := noise.First(text, sampleSize)
 		if k.fatal {
-			short = fs.secrets.hide(text)
+			short = text
 		} else if lines := strings.SplitAfterN(short, "\n", sampleLines+1); len(lines) > sampleLines {
 			short = strings.Join(lines[:sampleLines], "")
 		}
@@ -105,10 +107,11 @@ func (fs *findings) addFault(a ledger.Action) {
 	if !ok {
 		return
 	}
+	text := fs.secrets.Text(string(a.Data[:min(len(a.Data), maskedSize)]))
 	if a.Fault == ledger.Torn || a.Fault == ledger.Oversized || a.Fault == ledger.Unusable {
-		a.Data = fmt.Appendf(nil, "the frame with id %s", a.Data)
+		text = "the frame with id " + text
 	}
-	fs.add(k, string(a.Data[:min(len(a.Data), 2*sampleSize+fs.secrets.longest)]))
+	fs.add(k, text)
 }
 
 func appendUpTo(buffer, data []byte, size int) []byte {
@@ -116,7 +119,7 @@ func appendUpTo(buffer, data []byte, size int) []byte {
 }
 
 func (fs *findings) addNoise(data []byte) {
-	fs.noise = appendUpTo(fs.noise, data, 2*sampleSize+fs.secrets.longest)
+	fs.noise = appendUpTo(fs.noise, data, maskedSize)
 	lines := bytes.Count(data, []byte("\n"))
 	fs.noiseLines += lines
 	fs.lineEnds -= lines

@@ -45,7 +45,7 @@ func (c *checker) list(ctx context.Context, method string) error {
 			return err
 		}
 		if refusal, refused := errors.AsType[*jsonrpc2.Error](err); refused && !optional && !isFromGuard(err) {
-			c.addFinding(refusedList, refusal.Message)
+			c.addFinding(refusedList, c.secrets.Text(refusal.Message))
 		}
 		digest := sha256.Sum256(result)
 		if err != nil || seen[digest] && params["cursor"] == "" {
@@ -58,7 +58,7 @@ func (c *checker) list(ctx context.Context, method string) error {
 		c.addRejections(rejections(method, result))
 		for tool := range rawjson.Elements(rawjson.Get(result, "tools")) {
 			name := rawjson.String(tool, "name")
-			c.report.Tools = append(c.report.Tools, c.secrets.hide(name))
+			c.report.Tools = append(c.report.Tools, c.secrets.Text(name))
 			c.outputSchemas[name] = rawjson.IsObject(rawjson.Get(tool, "outputSchema"))
 		}
 		next := rawjson.Get(result, "nextCursor")

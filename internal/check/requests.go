@@ -12,6 +12,7 @@ import (
 	"github.com/sourcegraph/jsonrpc2"
 
 	"github.com/mcpguard/mcp-guard/internal/mcp"
+	"github.com/mcpguard/mcp-guard/internal/noise"
 	"github.com/mcpguard/mcp-guard/internal/rawjson"
 )
 
@@ -77,7 +78,7 @@ func (c *checker) negotiate(ctx context.Context) (capabilities []byte, err error
 		result, err = c.request(ctx, mcp.Discover, object{"_meta": c.meta})
 		if err != nil {
 			if !errors.Is(err, errNotAnswering) {
-				c.fatalFinding = c.addFinding(refusedHandshake, refusal.Message)
+				c.fatalFinding = c.addFinding(refusedHandshake, c.secrets.Text(refusal.Message))
 			}
 			return nil, err
 		}
@@ -86,9 +87,9 @@ func (c *checker) negotiate(ctx context.Context) (capabilities []byte, err error
 		c.addRejections(rejections(mcp.Initialize, result))
 		_ = c.conn.Notify(ctx, mcp.Initialized, nil) // the next request notices a server that is gone
 	}
-	c.report.Revision = c.secrets.hide(revision)
+	c.report.Revision = c.secrets.Text(revision)
 	if name := rawjson.String(info, "name"); name != "" {
-		c.report.Server = c.secrets.hide(name + " " + rawjson.String(info, "version"))
+		c.report.Server = c.secrets.Text(name + " " + rawjson.String(info, "version"))
 	}
 	return rawjson.Get(result, "capabilities"), err
 }
@@ -100,7 +101,7 @@ func (c *checker) addRejections(found []rejection) {
 			r.by &= goClient // Only its demands are the same in the stateless revision, and Python 1.x does not speak that.
 		}
 		if r.by != 0 {
-			c.addFinding(rejectedResult(r), strings.TrimSuffix(r.at+": "+string(r.value), ": "))
+			c.addFinding(rejectedResult(r), strings.TrimSuffix(r.at+": "+c.secrets.Text(string(r.value)), ": "))
 		}
 	}
 }
@@ -115,7 +116,7 @@ func (c *checker) ping(ctx context.Context) error {
 	case errors.Is(err, errTimedOut):
 		c.addFinding(noPing, fmt.Sprintf("no answer within %v", c.options.shortTimeout()))
 	case refused && !isFromGuard(err):
-		c.addFinding(noPing, fmt.Sprintf("error %d: %s", refusal.Code, refusal.Message))
+		c.addFinding(noPing, fmt.Sprintf("error %d: %s", refusal.Code, c.secrets.Text(refusal.Message)))
 	}
 	c.addRejections(rejections(mcp.Ping, result))
 	return nil
@@ -139,13 +140,14 @@ func (c *checker) call(ctx context.Context, call Call, number int) error {
 			break
 		}
 	}
+	text = c.secrets.Text(noise.First(text, maskedSize))
 	outcome := Outcome{Tool: call.Tool, Failed: err != nil || mcp.IsToolError(result)}
 	if refusal, refused := errors.AsType[*jsonrpc2.Error](err); refused {
-		text, err = withoutExcerpt(refusal), nil
+		text, err = c.messageOf(refusal), nil
 	} else if err != nil {
 		text = "no answer"
 	}
-	outcome.Sample = sample(c.secrets.first(text, sampleSize))
+	outcome.Sample = sample(noise.First(text, sampleSize))
 	c.report.Calls = append(c.report.Calls, outcome)
 	return err
 }

@@ -44,7 +44,9 @@ func (c *checker) explainFailure(ctx context.Context) {
 	if f == nil || f.kind == refusedHandshake {
 		return
 	}
-	if output := c.secrets.last(&c.tail); output != "" {
+	c.tail.Add(c.maskedStdout.Flush())
+	c.tail.Add(c.maskedStderr.Flush())
+	if output := c.tail.Since(0); output != "" {
 		f.Sample += "; its last output:\n" + sample(output)
 	}
 	answeredLate := false

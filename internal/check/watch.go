@@ -115,7 +115,7 @@ func (s *connection) watch(process *child.Process) {
 
 func (s *connection) addStderr(data []byte) {
 	s.update(func(time.Time) {
-		s.tail.Add(data)
+		s.tail.Add(s.maskedStderr.Mask(data))
 		s.sinceRequest.stderr = appendUpTo(s.sinceRequest.stderr, data, streamSize)
 	})
 }
@@ -169,7 +169,7 @@ func (s *connection) inspect(event *frame.Event) {
 	}
 	switch event.Kind {
 	case frame.Noise:
-		s.tail.Add(event.Data)
+		s.tail.Add(s.maskedStdout.Mask(event.Data))
 		s.sinceRequest.stdout = appendUpTo(s.sinceRequest.stdout, event.Data, streamSize)
 		s.findings.addNoise(event.Data)
 	case frame.Frame:

@@ -12,6 +12,8 @@ import (
 	"slices"
 	"strings"
 	"syscall"
+
+	"github.com/mcpguard/mcp-guard/internal/secret"
 )
 
 const pathHint = "desktop clients pass a short PATH; give the command's full path, or set PATH in the server's env"
@@ -29,6 +31,9 @@ func explain(name string, err error) *StartError {
 	e := &StartError{Status: 126}
 	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
 		err = pathErr.Err
+	}
+	if execErr, ok := errors.AsType[*exec.Error](err); ok { // Its text would repeat the name.
+		err = execErr.Err
 	}
 	cause := err.Error()
 	notFound := errors.Is(err, exec.ErrNotFound)
@@ -57,7 +62,8 @@ func explain(name string, err error) *StartError {
 	case errors.Is(err, syscall.ENOEXEC):
 		e.Hint = "the file is neither a script nor a program for this system and processor"
 	}
-	e.message = fmt.Sprintf("cannot start %q: %s", name, cause)
+	// The name may be a whole command line, with its keys.
+	e.message = fmt.Sprintf("cannot start %q: %s", secret.New(os.Environ(), nil).Command([]string{name})[0], cause)
 	return e
 }
 

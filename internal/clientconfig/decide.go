@@ -11,8 +11,10 @@ import (
 type Guard struct {
 	Command string
 	Flags   []string
-	// Insist replaces the command and flags of a guard that is there already.
+	// Insist replaces the command of a guard that is there already, and adds Flags to its own.
 	Insist bool
+	// Merge does that adding. It must be set if Insist is.
+	Merge func(had, given []string) []string
 }
 
 // A rewrite replaces the first words of an entry's command line, or says why it does not.
@@ -70,7 +72,11 @@ func (find CommandFinder) guardWords(words []string) int {
 type decision func(words []string, n int) rewrite
 
 func (g Guard) wrap(words []string, n int) rewrite {
-	prefix := slices.Concat([]string{g.Command}, g.Flags, []string{"--"})
+	flags := g.Flags
+	if n > 0 && g.Insist {
+		flags = g.Merge(flagsAmong(words[1:n]), flags)
+	}
+	prefix := slices.Concat([]string{g.Command}, flags, []string{"--"})
 	unchanged := slices.Equal(words[:n], prefix) || slices.Equal(words[:n], prefix[:len(prefix)-1])
 	switch {
 	case n > 0 && g.Insist && !unchanged:
@@ -85,6 +91,11 @@ func (g Guard) wrap(words []string, n int) rewrite {
 		return rewrite{skipped: "its command seems to hold arguments too; move them to args, then wrap it"}
 	}
 	return rewrite{prepend: prefix}
+}
+
+// flagsAmong returns a guard's own arguments without their "--".
+func flagsAmong(args []string) []string {
+	return slices.DeleteFunc(slices.Clone(args), func(word string) bool { return word == "--" })
 }
 
 // renews reports whether g should take the place of a guard that is gone, or

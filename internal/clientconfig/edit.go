@@ -6,11 +6,11 @@ import (
 	"slices"
 )
 
-// A Change is what an edit does to one server. It is safe to print, as values
-// from the server's env are masked.
+// A Change is what an edit does to one server. It is safe to print, as its secrets are masked.
 type Change struct {
 	Server   string
 	Old, New []string
+	Masked   bool     // New and Paste have a name in place of a secret
 	Paste    []string // for YAML, the lines that the user must paste
 	Moved    string   // the server's own command, if the edit makes it an argument of the guard
 	Skipped  string   // why it stays as it is
@@ -45,7 +45,9 @@ func edit(data []byte, parse format, find CommandFinder, names []string, decide 
 		change := Change{Server: e.label(), Skipped: rewrites[i].skipped}
 		if change.Skipped == "" {
 			wanted[i] = slices.Concat(rewrites[i].prepend, wanted[i][rewrites[i].strip:])
-			change.Old, change.New = Mask(e.env, e.words()...), Mask(e.env, wanted[i]...)
+			server := Server{Env: e.env}
+			change.Old, change.New = server.Mask(e.words()), server.Mask(wanted[i])
+			change.Masked = !slices.Equal(change.New, wanted[i])
 			if rewrites[i].strip == 0 {
 				change.Moved = change.Old[0]
 			}

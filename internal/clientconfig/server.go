@@ -1,10 +1,11 @@
 package clientconfig
 
 import (
-	"cmp"
 	"maps"
+	"os"
 	"slices"
-	"strings"
+
+	"github.com/mcpguard/mcp-guard/internal/secret"
 )
 
 // A Server is an entry of a [File]. Its texts are as the file has them: no ~ or variable is expanded.
@@ -47,7 +48,7 @@ func (e *entry) server(find CommandFinder) Server {
 	case n > 0:
 		s.State = "guarded"
 		s.Guard = words[0]
-		s.GuardFlags = slices.DeleteFunc(slices.Clone(words[1:n]), func(word string) bool { return word == "--" })
+		s.GuardFlags = flagsAmong(words[1:n])
 	case isGuard(words[0]):
 		s.State = "the guard itself"
 	default:
@@ -56,22 +57,15 @@ func (e *entry) server(find CommandFinder) Server {
 	return s
 }
 
-// Mask returns the texts with each value of env replaced by "<env NAME>". Very
-// short values, such as "1", are not secrets and would match anything, so they stay.
-func Mask(env map[string]string, texts ...string) []string {
-	names := slices.SortedFunc(maps.Keys(env), func(a, b string) int {
-		return cmp.Or(len(env[b])-len(env[a]), strings.Compare(a, b))
-	})
-	var pairs []string
-	for _, name := range names {
-		if len(env[name]) >= 4 {
-			pairs = append(pairs, env[name], "<env "+name+">")
-		}
+// Variables returns Env in the form NAME=value, sorted by name.
+func (s Server) Variables() (variables []string) {
+	for _, name := range slices.Sorted(maps.Keys(s.Env)) {
+		variables = append(variables, name+"="+s.Env[name])
 	}
-	replacer := strings.NewReplacer(pairs...)
-	masked := make([]string, len(texts))
-	for i, text := range texts {
-		masked[i] = replacer.Replace(text)
-	}
-	return masked
+	return variables
+}
+
+// Mask hides the secrets in a command line that belongs to the entry.
+func (s Server) Mask(command []string) []string {
+	return secret.New(append(s.Variables(), os.Environ()...), nil).Command(command)
 }

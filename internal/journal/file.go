@@ -4,13 +4,12 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
-	"strconv"
 	"strings"
 	"time"
 
 	"github.com/mcpguard/mcp-guard/internal/noise"
 	"github.com/mcpguard/mcp-guard/internal/private"
+	"github.com/mcpguard/mcp-guard/internal/secret"
 )
 
 const (
@@ -82,7 +81,8 @@ func (f *file) begin() (err error) {
 	}
 	host, _ := os.Hostname()
 	folder, _ := os.Getwd()
-	head := appendLine(nil, f.began, tagCommand, []byte(noise.First(showCommand(f.command), longestLine)))
+	command := showCommand(secret.New(os.Environ(), nil).Command(f.command))
+	head := appendLine(nil, f.began, tagCommand, []byte(noise.First(command, longestLine)))
 	head = appendLine(head, f.began, tagProcess, fmt.Appendf(nil, "%d on %q in %.2000q", os.Getpid(), host, folder))
 	f.size, err = f.handle.Write(head)
 	return err
@@ -92,16 +92,6 @@ func (f *file) close() {
 	if f.handle != nil {
 		_ = f.handle.Close()
 	}
-}
-
-func showCommand(command []string) string {
-	words := slices.Clone(command)
-	for i, word := range words {
-		if word == "" || strings.ContainsAny(word, ` "`) || noise.Escape(word) != word {
-			words[i] = strconv.Quote(word)
-		}
-	}
-	return strings.Join(words, " ")
 }
 
 // logsIn returns the paths of the logs in a folder, the oldest first.
@@ -123,7 +113,7 @@ func prune(folder string) {
 		if excess <= 0 && filepath.Base(path) > oldName {
 			return
 		}
-		log := readLog(path)
+		log := readLog(path, nil)
 		if !log.running && (excess > 0 || time.Since(log.changed) > keepFor) {
 			_ = os.Remove(path + olderSuffix)
 			_ = os.Remove(path)

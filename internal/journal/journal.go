@@ -83,7 +83,8 @@ type entry struct {
 	call Call
 }
 
-// Open begins the log of a guard that runs a command.
+// Open begins the log of a guard that runs a command. It hides the secrets in the
+// command. Those in any other text must be hidden by the caller.
 func Open(command []string) *Journal { return start(newFile(command, time.Now())) }
 
 func start(file *file) *Journal {

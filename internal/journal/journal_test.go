@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -25,7 +26,7 @@ func finish(j *Journal, status int) {
 
 func shown(t *testing.T, word string) (Log, string) {
 	t.Helper()
-	logs, err := Find(word)
+	logs, err := find(word)
 	if err != nil || len(logs) == 0 {
 		t.Fatalf("found %d logs for %q: %v", len(logs), word, err)
 	}
@@ -124,14 +125,14 @@ func TestOldAndSurplusLogsGoUnlessTheirGuardRuns(t *testing.T) {
 	write("running", 2*keepFor, Guard)
 	write("stale", 2*keepFor, tagExit)
 	write("recent", time.Hour, tagExit)
-	if logs, _ := Find(""); len(logs) != 2 || logs[0].Ending != "running" || logs[1].Command != "recent" {
+	if logs, _ := find(""); len(logs) != 2 || logs[0].Ending != "running" || logs[1].Command != "recent" {
 		t.Fatalf("the logs are %+v", logs)
 	}
 	for range mostLogs {
 		write("new", 0, tagExit)
 	}
 	paths, _ := logsIn(folder)
-	if logs, _ := Find("r"); len(paths) != mostLogs || len(logs) != 1 {
+	if logs, _ := find("r"); len(paths) != mostLogs || len(logs) != 1 {
 		t.Errorf("%d logs are left, and of the first three %+v", len(paths), logs)
 	}
 }
@@ -153,4 +154,21 @@ func TestStalledDiskHoldsNobodyUp(t *testing.T) {
 	}
 	_ = peer.Close()
 	<-j.done
+}
+
+// find returns the logs whose command has a word in it.
+func find(word string) ([]Log, error) {
+	logs, err := All(nil)
+	return slices.DeleteFunc(logs, func(log Log) bool { return !strings.Contains(strings.ToLower(log.Command), strings.ToLower(word)) }), err
+}
+
+func TestLogKnowsItsEntry(t *testing.T) {
+	log := Log{words: parseCommand(showCommand([]string{"python", "/home/me/my lab.py", "--token=<token>"}))}
+	for script, want := range map[string]bool{
+		"/home/me/my lab.py": true, "~/my lab.py": true, "${HOME}/my lab.py": true, "${HOME}/other.py": false, "my lab.py": false,
+	} {
+		if got := log.Ran([]string{"python", script, "--token=abcdefgh"}); got != want {
+			t.Errorf("for %s, Ran is %v", script, got)
+		}
+	}
 }

@@ -12,9 +12,11 @@ import (
 	"strings"
 	"syscall"
 	"time"
+	"unicode/utf8"
 
 	"github.com/mcpguard/mcp-guard/internal/noise"
 	"github.com/mcpguard/mcp-guard/internal/private"
+	"github.com/mcpguard/mcp-guard/internal/secret"
 )
 
 // edgeSize is how much of each end of a file is read to sum it up.
@@ -23,16 +25,21 @@ const edgeSize = 4 * longestLine
 // A Log is what one guard has recorded. Its texts are safe to print.
 type Log struct {
 	Began   string
+	PID     int // the guard's process
 	Command string
 	Ending  string // how the server ended, or that it has not
 
 	path    string
 	changed time.Time
 	running bool
+	words   []string       // of Command
+	isCut   bool           // the command was too long to be kept whole
+	masker  *secret.Masker // it also knows the secrets in the command
 }
 
-// Find returns the logs whose command has a word in it, in any letter case, the oldest first.
-func Find(word string) (logs []Log, err error) {
+// All returns the logs, the oldest first. What they show is masked again, as
+// the reader may know secrets that the writer did not.
+func All(masker *secret.Masker) (logs []Log, err error) {
 	folder, err := private.StateFolder("logs")
 	if err != nil {
 		return nil, err
@@ -42,14 +49,14 @@ func Find(word string) (logs []Log, err error) {
 		return nil, err
 	}
 	for _, path := range paths {
-		if log := readLog(path); log.Command != "" && strings.Contains(strings.ToLower(log.Command), strings.ToLower(word)) {
+		if log := readLog(path, masker); log.Command != "" {
 			logs = append(logs, log)
 		}
 	}
 	return logs, nil
 }
 
-func readLog(path string) Log {
+func readLog(path string, masker *secret.Masker) Log {
 	log := Log{path: path}
 	file, err := os.Open(path)
 	if err != nil {
@@ -62,12 +69,14 @@ func readLog(path string) Log {
 	}
 	head, _ := io.ReadAll(io.NewSectionReader(file, 0, edgeSize))
 	tail, _ := io.ReadAll(io.NewSectionReader(file, max(0, info.Size()-edgeSize), edgeSize))
-	log.changed, log.Command = info.ModTime(), lastText(head, tagCommand)
+	command := lastText(head, tagCommand)
+	words := parseCommand(command)
+	log.masker, log.words, log.isCut = masker.With(nil, words), masker.Command(words), len(command) > longestLine-utf8.UTFMax
+	log.changed, log.Command = info.ModTime(), showCommand(log.words)
 	log.Began = printable(head[:min(len(head), len(time.DateTime))])
 
-	var pid int
 	var host string
-	_, _ = fmt.Sscanf(lastText(head, tagProcess), "%d on %q", &pid, &host)
+	_, _ = fmt.Sscanf(lastText(head, tagProcess), "%d on %q", &log.PID, &host)
 	thisHost, _ := os.Hostname()
 	exit, ended := lastText(tail, tagExit), lastText(tail, Ended)
 	switch {
@@ -77,7 +86,7 @@ func readLog(path string) Log {
 		log.Ending = "the guard exited with " + exit
 	case host != thisHost:
 		log.Ending = "running on " + noise.Escape(host) + ", or killed"
-	case isAlive(pid):
+	case isAlive(log.PID):
 		log.Ending, log.running = "running", true
 	default:
 		log.Ending = "the guard was killed"

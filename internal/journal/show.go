@@ -6,6 +6,7 @@ import (
 	"context"
 	"io"
 	"os"
+	"strings"
 	"time"
 )
 
@@ -14,6 +15,7 @@ const followInterval = 250 * time.Millisecond
 
 // A reader prints the lines of a log's files as they come.
 type reader struct {
+	log   Log
 	out   *bufio.Writer
 	head  []byte // the two lines that begin each of the files
 	first []byte // the line after them in the file that was read last, by which that is known again
@@ -21,7 +23,9 @@ type reader struct {
 }
 
 // Show prints a log, as text that cannot drive a terminal.
-func (l Log) Show(out io.Writer) error { return (&reader{out: bufio.NewWriter(out)}).printNew(l.path) }
+func (l Log) Show(out io.Writer) error {
+	return (&reader{log: l, out: bufio.NewWriter(out)}).printNew(l.path)
+}
 
 // printNew reads whole files, which are small, and holds none open, so that the guard can move them.
 func (r *reader) printNew(path string) error {
@@ -57,33 +61,60 @@ func (r *reader) print(content []byte) {
 		r.first = lines[2]
 	}
 	end := bytes.LastIndexByte(content, '\n') + 1
-	for line := range bytes.Lines(content[r.done:end]) {
-		// A backspace or a carriage return in the text must not reach the time and the tag.
-		label := min(len(line)-1, len(timeLayout)+len(" command "))
-		_, _ = r.out.WriteString(printable(line[:label]) + printable(line[label:]) + "\n") // Flush reports the error.
-	}
+	r.printLines(content[r.done:end])
 	r.done = end
 }
 
-// Follow prints the latest log whose command has a word in it, and goes on as
-// it grows, until ctx ends. Once that guard has ended, it moves to the next that matches.
-func Follow(ctx context.Context, word string, out io.Writer) error {
+// printLines masks the lines that follow each other under one tag together, as a secret may be folded over them.
+func (r *reader) printLines(lines []byte) {
+	var labels []string
+	var text []byte
+	var tag Tag
+	flush := func() {
+		masked := string(text)
+		switch tag {
+		case tagCommand:
+			masked = showCommand(r.log.masker.Command(parseCommand(strings.TrimSpace(masked))))
+		case Stdout, Stderr, Guard:
+			masked = r.log.masker.Text(masked)
+		}
+		for line := range strings.Lines(masked) {
+			// A backspace or a carriage return in the text must not reach the time and the tag.
+			_, _ = r.out.WriteString(labels[0] + printable([]byte(line)) + "\n") // Flush reports the error.
+			labels = labels[1:]
+		}
+		labels, text = nil, text[:0]
+	}
+	for line := range bytes.Lines(lines) {
+		size := min(len(line)-1, len(timeLayout)+len(" command "))
+		if next := Tag(bytes.TrimSpace(line[min(size, len(timeLayout)):size])); next != tag {
+			flush()
+			tag = next
+		}
+		labels, text = append(labels, printable(line[:size])), append(text, line[size:]...)
+	}
+	flush()
+}
+
+// Follow prints the latest log of those that find returns, and goes on as
+// it grows, until ctx ends. Once that guard has ended, it moves to the next that it returns.
+func Follow(ctx context.Context, find func() ([]Log, error), out io.Writer) error {
 	var followed Log
 	var r *reader
 	for {
 		if r != nil {
-			followed = readLog(followed.path)
+			followed = readLog(followed.path, nil)
 			if err := r.printNew(followed.path); err != nil && !os.IsNotExist(err) {
 				return err
 			}
 		}
 		if !followed.running {
-			logs, err := Find(word)
+			logs, err := find()
 			if err != nil {
 				return err
 			}
 			if last := len(logs) - 1; last >= 0 && logs[last].path > followed.path {
-				followed, r = logs[last], &reader{out: bufio.NewWriter(out)}
+				followed, r = logs[last], &reader{log: logs[last], out: bufio.NewWriter(out)}
 				continue
 			}
 		}

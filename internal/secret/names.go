@@ -30,7 +30,9 @@ const (
 )
 
 func rate(name string) rating {
-	name = strings.TrimRight(name, "0123456789_")
+	for name != "" && (isDigit(name[len(name)-1]) || name[len(name)-1] == '_') {
+		name = name[:len(name)-1]
+	}
 	for _, word := range secretWords {
 		if hasSuffixFold(name, word) {
 			return endsWithSecret

@@ -55,36 +55,12 @@ const (
 	inString
 )
 
-// pairs is true for two bytes if the first, when the second follows, needs a closer look.
-type pairs [1 << 16]bool
-
 // Stream returns a masker for one stream of output.
 func (m *Masker) Stream() *Stream {
 	if m == nil {
 		return nil
 	}
-	stops := new(pairs)
-	stop := func(first byte, when func(second byte) bool) {
-		for second := range 256 {
-			stops[int(first)|second<<8] = stops[int(first)|second<<8] || when(byte(second))
-		}
-	}
-	for c := range byte(utf8.RuneSelf) {
-		if isInvisible(c) || c == '=' || c == ':' {
-			stop(c, func(byte) bool { return true })
-		}
-	}
-	stop('\'', func(c byte) bool { return c == ',' })
-	stop('"', func(c byte) bool { return c == ',' })
-	for _, value := range m.known {
-		for _, spelling := range value.spellings[0] {
-			stop(spelling[0], func(c byte) bool {
-				startsSecond := func(second string) bool { return second[0] == c }
-				return len(spelling) > 1 || isPadding(c) || isInvisible(c) || slices.ContainsFunc(value.spellings[1], startsSecond)
-			})
-		}
-	}
-	return &Stream{masker: m, stops: stops}
+	return &Stream{masker: m, stops: stopsFor(m.known)}
 }
 
 func isInvisible(c byte) bool { return c < ' ' && !isSpace(c) || c == 0x7f }
@@ -125,20 +101,6 @@ func (s *Stream) Flush() []byte {
 	s.endValue(0)
 	s.labelled, s.sequence, s.kept = labelled{}, outside, 0
 	return s.release(s.position())
-}
-
-// ordinary returns how many bytes at the start of p can begin no secret. It never counts the last.
-func (s *Stream) ordinary(p []byte) int {
-	if s.stops == nil || len(s.matches) > 0 || s.labelled.context != noContext || s.sequence != outside || s.erased || p[0] == ',' {
-		return 0
-	}
-	stops, pair := s.stops, uint16(p[0])<<8
-	for n, c := range p[1:] {
-		if pair = pair>>8 | uint16(c)<<8; stops[pair] {
-			return n
-		}
-	}
-	return len(p) - 1
 }
 
 func (s *Stream) position() int64 { return s.heldFrom + int64(len(s.held)) }

@@ -49,7 +49,7 @@ func (x expander) resolve(reference string) (value, problem string) {
 		return folder, ""
 	case hasFallback && x.syntax&withFallback != 0:
 		if os.Getenv(name) == "" {
-			x.keepSecret(name, fallback)
+			x.plan.Secrets = append(x.plan.Secrets, name+"="+fallback)
 			return fallback, ""
 		}
 		return x.variable(name, "")
@@ -79,15 +79,7 @@ func (x expander) variable(name, ifUnset string) (value, problem string) {
 	if !isSet {
 		return ifUnset, "needs the variable " + name + ", which is not set here"
 	}
-	x.keepSecret(name, value)
 	return value, ""
-}
-
-// keepSecret covers a value that is only a part of a text, as the token in "Bearer ${TOKEN}".
-func (x expander) keepSecret(name, value string) {
-	if name != "HOME" && name != "USER" && name != "PWD" {
-		x.plan.Secrets[value] = name
-	}
 }
 
 func (x expander) fileContent(path string) (value, problem string) {
@@ -100,6 +92,6 @@ func (x expander) fileContent(path string) (value, problem string) {
 		return "", "needs a file that cannot be read"
 	}
 	value = strings.TrimSpace(string(content))
-	x.keepSecret("from a file", value)
+	x.plan.Secrets = append(x.plan.Secrets, "secret from a file="+value)
 	return value, ""
 }

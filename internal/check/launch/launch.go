@@ -21,8 +21,8 @@ type Plan struct {
 	Env     []string
 	Path    string // the PATH in Env
 	Folder  string
-	// Secrets has the values of the entry's variables, and those that were put into its texts, each with its name.
-	Secrets map[string]string
+	// Secrets has the defaults and the contents of files that were put into the entry's texts, as NAME=value.
+	Secrets []string
 	Notes   []string // what cannot be known, in sentences that show no secret
 }
 
@@ -35,7 +35,7 @@ func For(clientName, path string, server clientconfig.Server) Plan {
 		c = anyClient
 	}
 	project = filepath.Clean(cmp.Or(server.Project, project))
-	plan := Plan{Secrets: map[string]string{}, Folder: project}
+	plan := Plan{Folder: project}
 	x := expander{syntax: c.expands, project: project, file: path, plan: &plan}
 
 	for _, word := range server.Command {
@@ -73,7 +73,6 @@ func inFolder(folder, path string) string {
 // set adds a variable. Of two with one name, a process gets the last.
 func (p *Plan) set(name, value string) {
 	p.Env = append(p.Env, name+"="+value)
-	p.Secrets[value] = name
 	if name == "PATH" || runtime.GOOS == "windows" && strings.EqualFold(name, "PATH") {
 		p.Path = value
 	}

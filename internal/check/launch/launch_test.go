@@ -45,7 +45,7 @@ func TestSomeClientsPassOnFewVariables(t *testing.T) {
 	}
 }
 
-func TestValuesFromEverySourceAreSecrets(t *testing.T) {
+func TestVariablesComeFromEverySource(t *testing.T) {
 	t.Setenv("TOKEN", "token")
 	folder := t.TempDir()
 	if err := os.WriteFile(filepath.Join(folder, ".env"), []byte("\ufeff# B=no\r\nexport A=\"one # 1\"\r\nB=two # 2\r\n"), 0o600); err != nil {
@@ -54,10 +54,5 @@ func TestValuesFromEverySourceAreSecrets(t *testing.T) {
 	plan := For("", filepath.Join(folder, ".vscode", "mcp.json"), clientconfig.Server{EnvFile: ".env", Env: map[string]string{"C": "Bearer ${env:TOKEN}"}})
 	if got := plan.Env[len(plan.Env)-3:]; !slices.Equal(got, []string{"A=one # 1", "B=two", "C=Bearer token"}) {
 		t.Errorf("the entry's variables are %q", got)
-	}
-	for value, name := range map[string]string{"one # 1": "A", "Bearer token": "C", "token": "TOKEN"} {
-		if plan.Secrets[value] != name {
-			t.Errorf("%q is not the secret of %s", value, name)
-		}
 	}
 }
