@@ -12,8 +12,8 @@ import (
 const (
 	// enoughToHide is how many characters of a value's start are hidden even if its rest was cut off.
 	enoughToHide = 10
-	// mostMatches bounds the work for each byte, even if a value repeats itself.
-	mostMatches = 64
+	// spareMatches bounds the work for each byte, even if a value repeats itself.
+	spareMatches = 16
 	// longestColumn bounds the "server.py:12" that Rich puts beside the first line of a message.
 	longestColumn = 64
 )
@@ -179,7 +179,8 @@ func (s *Stream) advance(m match, c byte, at int64) (continued bool) {
 }
 
 func (s *Stream) keep(m match) {
-	if len(s.matches) < mostMatches && !slices.Contains(s.matches, m) {
+	isSame := func(other match) bool { return other.count == m.count && other == m }
+	if len(s.matches) < spareMatches+2*len(s.masker.known) && !slices.ContainsFunc(s.matches, isSame) {
 		s.matches = append(s.matches, m)
 	} else {
 		s.abandon(m)

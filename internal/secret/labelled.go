@@ -20,7 +20,8 @@ type context int
 
 const (
 	noContext   context = iota
-	doubtful            // "token: x" and "key=x" are common in prose and source, so x must look random
+	doubtful            // "key=x" and "token_count=x" are common, so x must look random
+	afterColon          // "token: x" is common in prose, so x must look random or be quoted
 	assigned            // "password=x": anything but a piece of source
 	certain             // a URL's query, or a header's scheme
 	urlPassword         // what stands between "://user:" and "@"
@@ -98,8 +99,10 @@ func (s *Stream) contextBefore(separator byte) context {
 		return noContext // Only a list of arguments or of headers has a comma after a name.
 	case separator == '=' && len(before) > 0 && (before[len(before)-1] == '?' || before[len(before)-1] == '&'):
 		return certain
-	case rating == hasSecretWord || strings.EqualFold(name, "key") || separator == ':' && !quoted && !strings.ContainsAny(name, "_-"):
+	case rating == hasSecretWord || strings.EqualFold(name, "key"):
 		return doubtful
+	case separator == ':':
+		return afterColon
 	}
 	return assigned
 }
@@ -142,6 +145,9 @@ func (s *Stream) awaitValue(c byte, at int64) {
 	case v.quote == 0 && isQuote(c):
 		v.quote, v.gap = c, gap{}
 	default:
+		if v.context == afterColon {
+			v.context, v.spaced = assigned, true
+		}
 		if v.spaced && v.quote == 0 && (v.context == assigned || v.context == certain && len(s.name) > 0) {
 			v.context = doubtful
 		}
@@ -160,6 +166,9 @@ func (s *Stream) readValue(c byte, at int64) {
 	switch {
 	case isQuote(c) && v.quote == 0 && string(s.value) == "b": // Python's bytes
 		v.quote, v.from = c, none
+		if v.context == doubtful && rate(view(s.name)) == endsWithSecret {
+			v.context = assigned
+		}
 	case c == ' ' && v.context != urlPassword && isScheme(view(s.value)):
 		*v, s.name = labelled{context: certain, from: none, quote: v.quote, escaped: v.escaped}, s.name[:0]
 		v.gap.takes(c)
@@ -212,7 +221,7 @@ func (s *Stream) endValue(next byte) bool {
 	case v.width > 0:
 	case len(value) < shortest:
 		return v.context != doubtful
-	case isHarmless(value), v.context == doubtful && (!random || len(value) < enoughToHide):
+	case isHarmless(value), v.context == doubtful && (!random || len(value) < enoughToHide && strings.ContainsAny(value, "_-.+*")):
 		return false
 	case v.context == assigned && v.quote == 0 && isSource(view(s.name), value, next):
 		return false

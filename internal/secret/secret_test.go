@@ -49,6 +49,8 @@ var hidden = func() map[string]string {
 		key[:7] + " a.py:7\n │ " + key[7:]:     "<LAB_API_KEY>",
 		"\x1b]8;;http://h/" + key + "\x1b\\go": "\x1b]\x1b\\go",
 	}
+	cases["{ password: 'correcthorse', token: b'correcthorse' }"] = "{ password: '<hidden>', token: b'<hidden>' }"
+	cases["password: hunter23\n"] = "password: <hidden>\n"
 	for _, shape := range []string{
 		"401 for url 'https://h/v1?q=1&key=@'", "redis://:@\x00host", "postgresql://lab:@\x00db/runs", "api_key=@, b=1", "password = '@'",
 		"{'api_key': '@', 'n': 1}", `{"clientSecret":"@"}`, `"{\"token\": \"@\"}"`, "Authorization: Bearer @\nnext", "Invalid key: @",
@@ -65,7 +67,7 @@ var harmless = []string{
 	"max_tokens=4096 max_tokens=128000 KEYWORD=FREQUENCY auth enabled /etc/ssl/lab.pem Lovelace server.py\n",
 	"best = min(energies, key=energies.get)\n", "sorted(rows, key=lambda row: row[0])\n", "KeyError: 'h2o_dimer_17'\n",
 	"Client(api_key=api_key, token=os.environ['T'], password=args.password)\n", "if token == 'something':\n",
-	"auth: failed twice\n", "token_count=1234567\n", "{'key': 'energy', 'token_type': 'bearer'}\n", "http://localhost:8000/a@b\n",
+	"auth: failed twice\n", "key=def2-SVP\n", "token_count=1234567\n", "{'key': 'energy', 'token_type': 'bearer'}\n", "http://localhost:8000/a@b\n",
 	"Password:\nStarting2000things\n", "key_file=/etc/ssl/lab2.pem\n", "?key=<LAB_API_KEY>&token=<hidden>\n", "--token=${LAB_TOKEN}\n",
 	"step 3", "step 3\n", "took 3 s\n", "reading atoms", "\r 30%|███   | 3/10 [00:03<00:07, 1.0it/s]", "10%\b\b\b23%",
 }
