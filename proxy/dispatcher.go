@@ -78,7 +78,7 @@ func (d *dispatcher) routeLocked(actions []ledger.Action) {
 			d.useFilesLocked(a.Work)
 		case d.server == nil:
 		case a.Verb == ledger.ToServer:
-			d.server.stdin.add(a.Data)
+			d.server.stdin.addFromClient(a.Data)
 			d.toServer = true
 		case a.Verb == ledger.CloseServer:
 			d.server.stdin.end(d.server.closeStdin)

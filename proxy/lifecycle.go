@@ -16,8 +16,12 @@ const (
 	firstRequestWait = 2 * time.Second
 	// stallTimeout is how long a guard that is stopping waits for a client that takes nothing.
 	stallTimeout = 3 * time.Second
-	// abortTimeout is how long it waits for any client after a signal.
+	// abortTimeout is the same after a signal.
 	abortTimeout = 500 * time.Millisecond
+	// deafTimeout is how long a client that has closed stdin may take nothing before the grace runs on.
+	deafTimeout = time.Minute
+	// graceStep is how often the grace looks whether the client is behind.
+	graceStep = 20 * time.Millisecond
 )
 
 // run is the life of a connection.
@@ -37,6 +41,9 @@ func (c *connection) run() (status int) {
 		c.stayForJobs()
 	}
 	c.linger(c.config.Grace, c.ledger.Idle) // for the calls of added tools
+	if c.isClientClosed() {
+		c.awaitLedger(c.stopping, c.ledger.Idle) // A slow client makes the grace longer.
+	}
 	c.newDispatcher().update(func(time.Time) { c.ledger.FailAll("the connection ended before the request was answered") })
 	stopTools()
 	c.awaitFiles()
@@ -49,13 +56,28 @@ func (c *connection) run() (status int) {
 	return status
 }
 
+// countGrace leaves out the time in which the client is behind, as the server then waits for it too.
 func (c *connection) countGrace() {
 	select {
 	case <-c.clientClosed:
-		c.sleep(c.config.Grace)
-		c.stop(errGraceOver)
 	case <-c.stopping.Done():
+		return
 	}
+	taken, lastTook := c.client.progress(), time.Now()
+	for left := c.config.Grace; left > 0; {
+		began := time.Now()
+		if !c.sleep(min(left, graceStep)) {
+			return
+		}
+		isBehind := c.client.isBehind()
+		if now := c.client.progress(); now != taken || !isBehind {
+			taken, lastTook = now, time.Now()
+		}
+		if !isBehind || time.Since(lastTook) > deafTimeout {
+			left -= time.Since(began)
+		}
+	}
+	c.stop(errGraceOver)
 }
 
 // runServers runs the command until the ledger wants no restart, and returns the last status.
@@ -129,9 +151,12 @@ func (c *connection) awaitUnlessStalled(wait func()) {
 		case <-c.aborted.Done():
 			select {
 			case <-done:
+				return
 			case <-time.After(abortTimeout):
+				if c.client.progress()+c.sink.Progress() == before {
+					return
+				}
 			}
-			return
 		}
 	}
 }

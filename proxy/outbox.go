@@ -3,11 +3,13 @@ package proxy
 import (
 	"io"
 	"os"
+	"runtime"
 	"sync"
 	"time"
 
 	"github.com/mcpguard/mcp-guard/internal/blocking"
 	"github.com/mcpguard/mcp-guard/internal/child"
+	"github.com/mcpguard/mcp-guard/internal/mcp"
 )
 
 const (
@@ -15,6 +17,8 @@ const (
 	noCopyFrom = 64 << 10
 	// writeSize cuts up large writes, so that a slow reader can be told from a stalled one.
 	writeSize = 256 << 10
+	// collectAfter is the size after which garbage is collected at once. Under ulimit -v the next frame needs its room.
+	collectAfter = 32 << 20
 )
 
 var newline = []byte("\n")
@@ -89,6 +93,20 @@ func (o *outbox) addLineNoCopy(data []byte) {
 	o.added += int64(len(data)) + 1
 }
 
+// addFromClient is add for a line of the client's, or a copy of one. A large one lasts, so it is not copied.
+func (o *outbox) addFromClient(data []byte) {
+	if len(data) < mcp.LastingLine {
+		o.add(data)
+		return
+	}
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if !o.ended {
+		o.chunks, o.buffer = append(o.chunks, o.buffer, data), o.buffer[len(o.buffer):]
+		o.added += int64(len(data))
+	}
+}
+
 // end has flushAsync call onEnd once all that is queued has been written.
 func (o *outbox) end(onEnd func()) {
 	o.mu.Lock()
@@ -161,7 +179,17 @@ func (o *outbox) progress() int64 {
 	return o.written
 }
 
+// isBehind reports whether bytes wait for the peer to take them.
+func (o *outbox) isBehind() bool {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	return o.written < o.added
+}
+
 func (o *outbox) writeUpToLocked(target int64) {
+	if target-o.written > collectAfter {
+		defer func() { go runtime.GC() }()
+	}
 	for o.written < target {
 		if o.writing {
 			o.changed.Wait()

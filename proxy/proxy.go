@@ -36,7 +36,7 @@ type Config struct {
 
 	Log       string        // a file that also gets all that goes to Stderr
 	MaxFrame  int           // a larger response fails its request
-	Grace     time.Duration // how long the server may go on after Stdin ends
+	Grace     time.Duration // how long the server may go on after Stdin ends, or after one of Signals
 	Timeout   time.Duration // after which a request fails; zero for never
 	JobAfter  time.Duration // after which a tool call becomes a job; zero for never
 	Restart   bool          // start the server again when it exits

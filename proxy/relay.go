@@ -23,6 +23,9 @@ func (c *connection) relayClient() {
 	limit := max(mcp.LongestLine, c.config.MaxFrame)
 	dispatcher, reader := c.newDispatcher(), mcp.NewLineReader(blocking.Reader(c.config.Stdin), limit)
 	for {
+		if reader.Unfinished() > readAhead {
+			c.awaitRoomForClient() // Two large lines are not held at once.
+		}
 		lines, err := reader.Read()
 		if len(lines) > 0 {
 			c.awaitRoomForClient()

@@ -31,7 +31,7 @@ func guardFlags() []cli.Flag {
 		&cli.StringFlag{Name: "log", TakesFile: true, Usage: "also append diverted output and stderr to `FILE`"},
 		noLogFlag(),
 		newFlag("max-frame", "256MiB", parseSize, "fail a response larger than `SIZE`"),
-		newFlag("grace", "5s", parseTime, "let the server go on for `TIME` after the client closes stdin"),
+		newFlag("grace", "5s", parseTime, "let the server go on for `TIME` after the client closes stdin, or after a signal"),
 		newFlag("timeout", "off", parseTime, "fail and cancel a request that takes longer than `TIME`"),
 		switchFlag("restart", "start the server again when it exits"),
 		switchFlag("progress", "turn progress bars into progress notifications"),

@@ -117,7 +117,7 @@ func TestCrashReport(t *testing.T) {
 func TestResponseKeepsItsDistanceFromProgress(t *testing.T) {
 	b := newBench(t, Config{Progress: true})
 	b.client(tokenCall(1, 9))
-	b.stdout(" 50%", answer(1, "0"), " 99%")
+	b.stdout("\r 50%", answer(1, "0"), "\r 99%")
 	b.wait(progress.Distance - 1)
 	b.expect(ToClient, `~"progress":50`)
 	b.wait(time.Minute)
@@ -128,7 +128,7 @@ func TestEmptyCursor(t *testing.T) {
 	const first = `{"tools":[{"name":"a"}],"nextCursor":"","cacheScope":"public"}`
 	const extended = `{"tools":[{"name":"a"},{"name":"added"}],"nextCursor":"","cacheScope":"private"}`
 	for name, c := range map[string]struct{ next, want string }{
-		"leads on":          {answer(2000000001, `{"tools":[{"name":"b"}]}`), first},
+		"leads on":          {answer(2000000001, `{"tools":[{"name":"b"}]}`), strings.Replace(first, "public", "private", 1)},
 		"begins again":      {answer(2000000001, first), extended},
 		"is refused":        {`{"jsonrpc":"2.0","id":2000000001,"error":{"code":-32602,"message":"no"}}`, extended},
 		"is never answered": {"", extended},

@@ -18,7 +18,7 @@ const mostJobs = 100
 //
 //	jobs.go         when a call becomes a job, and how a job ends
 //	jobs_job.go     one job, and the words for its state
-//	jobs_wait.go    calls that wait for a job: guard_wait, and retries
+//	jobs_wait.go    calls that wait for a job: guard_wait, and a call that is to get its question
 //	jobs_cancel.go  guard_cancel
 //	jobs_blocked.go answers in place of a server that a job blocks
 //	jobs_output.go  the record of the output
@@ -53,10 +53,10 @@ func (p *jobsPolicy) request(c *call, request clientRequest) bool {
 	switch {
 	case c.method != mcp.CallTool:
 		return p.mayBeBlocked() && p.answerForServer(c, request.raw)
-	case len(p.jobs) > 0 && (p.takeOwnTool(c, request) || p.join(c, request)):
+	case len(p.jobs) > 0 && (p.takeOwnTool(c, request) || p.handOnQuestion(c, request)):
 		return true
 	case !c.wantsTask:
-		p.candidates[c] = bytes.Clone(request.params)
+		p.candidates[c] = briefParams(request.params)
 	}
 	return false
 }
@@ -170,8 +170,7 @@ func (p *jobsPolicy) begin(c *call) {
 
 func (p *jobsPolicy) announce(j *job) {
 	j.announced = true
-	interim := p.interim(j, "Still running, not failed: "+j.tool+" is job "+j.id)
-	p.table.answerEarly(j.call, withResultType(interim, j.stateless), func(r reply) { p.finish(j, r) })
+	p.table.answerEarly(j.call, withResultType(p.interim(j), j.stateless), func(r reply) { p.finish(j, r) })
 	if j.call.worker == atServer {
 		p.answerStalled()
 	}
@@ -225,7 +224,7 @@ func (p *jobsPolicy) finish(j *job, r reply) {
 
 // end records how a job ended, and whether its work is known to have stopped.
 func (p *jobsPolicy) end(j *job, status jobStatus, workStopped bool) {
-	j.status, j.ended = status, p.act.now
+	j.status, j.ended, j.endedIn = status, p.act.now, p.act.server.generation()
 	if !workStopped && j.call.serial > 0 {
 		j.runsOnIn, p.abandonedWork = p.act.server.generation(), true
 	}

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -39,6 +40,7 @@ type job struct {
 
 	status     jobStatus
 	ended      time.Time
+	endedIn    int  // the generation of the server at that time
 	collected  bool // the client has seen how it ended
 	needsInput bool // its result is a question that only the call itself can answer
 	runsOnIn   int  // the generation of the server that may still be at work on it after its end
@@ -76,6 +78,14 @@ func (j *job) describe(params []byte) {
 }
 
 func toolName(params []byte) string { return noise.First(rawjson.String(params, "name"), 200) }
+
+// briefParams copies a call's params. Arguments of more than a MiB are replaced by their digest.
+func briefParams(params []byte) []byte {
+	if len(params) <= 1<<20 {
+		return bytes.Clone(params)
+	}
+	return rawjson.Set(params, fmt.Appendf(nil, `"%x"`, sha256.Sum256(rawjson.Get(params, "arguments"))), "arguments")
+}
 
 // digestArguments ignores the order of members and the spelling of strings, which a model's retry may change.
 func digestArguments(params []byte) [sha256.Size]byte {
@@ -123,8 +133,16 @@ func errorText(r reply) string {
 
 // interim is the answer in place of a call's result. It has isError and no structuredContent,
 // as no other shape passes the TypeScript and Python clients for a tool with an outputSchema.
-func (p *jobsPolicy) interim(j *job, opening string) []byte {
-	text := fmt.Sprintf("%s (%s). Do not call it again; call %s with this jobId.", opening, p.progressOf(j), waitTool)
+func (p *jobsPolicy) interim(j *job) []byte {
+	text := fmt.Sprintf("Still running, not failed: %s is job %s (%s). Do not call it again; call %s with this jobId.",
+		j.tool, j.id, p.progressOf(j), waitTool)
+	for _, twin := range slices.Backward(p.jobs) {
+		if twin != j && twin.announced && !twin.collected && !twin.needsInput && twin.arguments == j.arguments {
+			text += fmt.Sprintf(" Job %s (%s, not collected) has the same tool and arguments; if one is enough, stop the other with %s.",
+				twin.id, twin.status, cancelTool)
+			break
+		}
+	}
 	return j.result(p.act.now, text+p.newOutput(j, "Last output"), true)
 }
 

@@ -63,10 +63,10 @@ type jobOutput struct {
 
 func (p *jobsPolicy) openRecord(j *job) {
 	j.digest, j.start = p.record.server, j.call.outputBefore
-	switch j.call.worker {
-	case atTool:
+	switch {
+	case j.call.worker == atTool || !p.record.shown:
 		j.digest, j.start = &noise.Digest{}, 0
-	case queued:
+	case j.call.worker == queued:
 		j.start = j.digest.Mark()
 	}
 	j.seen, j.shared = j.start, j.call.worker == atServer && p.record.lastShared > j.start

@@ -116,7 +116,7 @@ func TestCallThatAsksForATaskIsNoJob(t *testing.T) {
 	b.expect(ToClient)
 }
 
-func TestRetryJoinsUntilTheResultIsCollected(t *testing.T) {
+func TestRepeatedCallRunsAndNamesItsTwin(t *testing.T) {
 	call := func(id int, arguments string) string {
 		return message(id, "tools/call", `"name":"work","arguments":`+arguments)
 	}
@@ -125,17 +125,35 @@ func TestRetryJoinsUntilTheResultIsCollected(t *testing.T) {
 	job := b.awaitJob()
 	b.client(call(2, `{"b":"\u00e9", "a":1}`))
 	b.wait(jobAfter)
-	b.expect(ToClient, "~not run again, but joined job "+job)
-	b.stdout(answer(1, `{"n":1}`))
-	b.client(call(3, `{"a":2,"b":"é"}`), call(4, `{"a":1,"b":"é"}`), call(5, `{"a":1,"b":"é"}`))
-	b.expect(ToClient, `~"id":4,"result":{"n":1,"_meta":{"mcp-guard/job":{"jobId":"`+job)
-	b.expect(ToServer, `~"id":1,`, `~"id":3,`, `~"id":5,`)
+	b.expect(ToClient, "~Job "+job+" (running, not collected) has the same")
+	b.expect(ToServer, `~"id":1,`, `~"id":2,`)
+}
+
+func TestOldQuestionIsNotHandedOn(t *testing.T) {
+	for name, age := range map[string]func(*bench){
+		"ten minutes": func(b *bench) { b.wait(questionLife) },
+		"a restart": func(b *bench) {
+			b.expectRestart(died, true)
+			b.stdout(answer(2000000002, "{}"))
+		},
+	} {
+		b := newJobBench(t, Config{Restart: true})
+		b.client(toolCall(1))
+		b.awaitJob()
+		b.stdout(answer(1, `{"resultType":"input_required","requestState":"s"}`))
+		age(b)
+		clear(b.did)
+		b.client(toolCall(2))
+		if len(b.did[ToClient]) > 0 || len(b.did[ToServer]) != 1 {
+			t.Errorf("after %s, the client got %q and the server %q", name, b.did[ToClient], b.did[ToServer])
+		}
+	}
 }
 
 func TestCallsSideBySideStayApart(t *testing.T) {
 	b := newJobBench(t, Config{})
 	b.client(toolCall(1), toolCall(2))
-	b.stdout("10%")
+	b.stdout("\r10%")
 	b.wait(jobAfter)
 	first, second := jobIn(b.did[ToClient][0]), jobIn(b.did[ToClient][1])
 	b.expect(ToClient, "~(45 s). Do not", "~other calls were running too")
@@ -401,9 +419,9 @@ func TestHeartbeatRisesAndLeavesRoomForABar(t *testing.T) {
 	b.stdout("iter 3 residual 1e-4")
 	b.wait(2 * heartbeatInterval)
 	b.expect(ToClient, `~{"progress":0.00001,"message":"iter 3 residual 1e-4","progressToken":9}`, `~"progress":0.00002,`)
-	b.stdout(answer(2, "0"), " 0%")
+	b.stdout(answer(2, "0"), "\r 0%")
 	b.wait(time.Second)
-	b.stdout(" 1%")
+	b.stdout("\r 1%")
 	b.wait(heartbeatInterval)
 	b.expect(ToClient, answer(2, "0"), `~"progress":1,"total":100`, `~"progress":1.00001,"total":100`)
 }
@@ -411,10 +429,8 @@ func TestHeartbeatRisesAndLeavesRoomForABar(t *testing.T) {
 func TestBarOfAnAbandonedCallIsNotTheNextCalls(t *testing.T) {
 	const refusal = `{"jsonrpc":"2.0","id":1,"error":{"code":0,"message":"Request cancelled"}}`
 	for name, c := range map[string]struct{ before, after, want []string }{
-		"a blocking tool":               {[]string{"30%"}, []string{"40%", "100%", "20%", answer(1, "0"), "50%"}, []string{"50"}},
-		"one that had no bar yet":       {nil, []string{"10%", "20%", answer(1, "0"), "50%"}, []string{"50"}},
-		"a thread that runs on":         {[]string{"60%"}, []string{refusal, "70%", "10%", "80%", "20%"}, []string{"10", "20"}},
-		"one that stopped with no word": {[]string{"30%"}, []string{"10%", "20%", "25%", "28%", "40%"}, []string{"10", "20", "25", "28", "40"}},
+		"a blocking tool":       {[]string{"\r30%"}, []string{"\r40%", "\r100%", "\r20%", answer(1, "0"), "\r50%"}, []string{"50"}},
+		"a thread that runs on": {[]string{"\r60%"}, []string{refusal, "\r70%", "\r10%"}, nil},
 	} {
 		t.Run(name, func(t *testing.T) {
 			b := newBench(t, Config{Progress: true})

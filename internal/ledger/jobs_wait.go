@@ -9,6 +9,9 @@ import (
 	"github.com/mcpguard/mcp-guard/internal/rawjson"
 )
 
+// questionLife is how long a job's input_required is handed to an identical call.
+const questionLife = 10 * time.Minute
+
 // A waiter is a call that is to get a job's result, or its status when time is up.
 type waiter struct {
 	toolRequest
@@ -35,20 +38,23 @@ func (p *jobsPolicy) waitFor(request toolRequest) {
 	p.await(waiter{toolRequest: request, job: j, until: p.act.now.Add(wait)})
 }
 
-// join takes a call that repeats one whose result has not been collected. Models retry after an error.
-func (p *jobsPolicy) join(c *call, request clientRequest) bool {
-	name := toolName(request.params)
-	isOpen := func(j *job) bool { return j.announced && !j.collected && j.tool == name }
-	answersQuestion := rawjson.Get(request.params, "inputResponses") != nil || rawjson.Get(request.params, "requestState") != nil
-	if c.wantsTask || answersQuestion || !slices.ContainsFunc(p.jobs, isOpen) {
+// handOnQuestion takes a call that repeats one whose job ended in a question to the client, which
+// only the call itself can carry. Every other call runs, as the same arguments need not mean the same work.
+func (p *jobsPolicy) handOnQuestion(c *call, request clientRequest) bool {
+	hasQuestion := func(j *job) bool {
+		return j.needsInput && !j.collected && j.endedIn == p.act.server.generation() && p.act.now.Sub(j.ended) < questionLife &&
+			(j.call.serial == 0 || p.act.server.ready())
+	}
+	if c.wantsTask || !slices.ContainsFunc(p.jobs, hasQuestion) ||
+		rawjson.Get(request.params, "inputResponses") != nil || rawjson.Get(request.params, "requestState") != nil {
 		return false
 	}
-	arguments := digestArguments(request.params)
-	i := slices.IndexFunc(p.jobs, func(j *job) bool { return isOpen(j) && j.arguments == arguments })
+	arguments := digestArguments(briefParams(request.params))
+	i := slices.IndexFunc(p.jobs, func(j *job) bool { return hasQuestion(j) && j.arguments == arguments })
 	if i < 0 {
 		return false
 	}
-	p.await(waiter{toolRequest: p.keep(c, request.params), job: p.jobs[i], until: p.act.now.Add(p.after), isRetry: true})
+	p.await(waiter{toolRequest: p.keep(c, request.params), job: p.jobs[i], isRetry: true})
 	return true
 }
 
@@ -102,9 +108,6 @@ func (p *jobsPolicy) deliver(w waiter, result []byte) {
 		text := fmt.Sprintf("Job %s needs input from the client. Call %s again with the same arguments to get its question.", j.id, j.tool)
 		p.answer(w.call, j.result(now, text, false), w.stateless)
 		return
-	case w.isRetry && !j.needsInput:
-		// The content stays the tool's own, as a program may read it.
-		result = rawjson.Set(j.withStatus(result, now), []byte("true"), "_meta", "mcp-guard/job", "joined")
 	}
 	j.collected = true
 	p.answer(w.call, result, w.stateless)
@@ -114,11 +117,6 @@ func (p *jobsPolicy) deliver(w waiter, result []byte) {
 func (p *jobsPolicy) endWaits() {
 	for _, w := range p.takeWaiters(func(w waiter) bool { return p.act.expired(w.until) && w.call.worker != done }) {
 		j := w.job
-		if w.isRetry {
-			opening := "Still running, not failed: this call was not run again, but joined job " + j.id + ", which an identical call had started"
-			p.answer(w.call, p.interim(j, opening), w.stateless)
-			continue
-		}
 		text := fmt.Sprintf("Job %s, %s, is still running (%s). Call %s again.", j.id, j.tool, p.progressOf(j), waitTool)
 		p.answer(w.call, j.result(p.act.now, text+p.newOutput(j, "New output"), false), w.stateless)
 	}

@@ -27,6 +27,10 @@ type bench struct {
 
 func newBench(t *testing.T, config Config) *bench {
 	config.AttachToCrashes = true
+	return newBenchWithExactly(t, config)
+}
+
+func newBenchWithExactly(t *testing.T, config Config) *bench {
 	b := &bench{Ledger: New(config), t: t, clock: time.Unix(1e9, 0), did: map[Verb][]string{}, files: memoryFiles{}}
 	b.start()
 	return b
@@ -285,10 +289,10 @@ func TestProgress(t *testing.T) {
 	b.wait(time.Second)
 	b.expect(ToClient, answer(3, "0"))
 
-	b.stdout(" 50%", notify("progress", `"progressToken":"t","progress":1`))
+	b.stdout("\r 50%", notify("progress", `"progressToken":"t","progress":1`))
 	b.wait(time.Second)
 	bar("9/10")
-	b.expect(ToClient, `~"progress":50,`, `~"progress":1}`)
+	b.expect(ToClient, `~"progress":50,`, `~"progress":100}`)
 }
 
 func TestStaleAnswerDoesNotReachTheNextServer(t *testing.T) {

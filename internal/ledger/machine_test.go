@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/mcpguard/mcp-guard/frame"
+	"github.com/mcpguard/mcp-guard/internal/journal"
 )
 
 // A world is a client, a server and two added tools that act at random around a ledger.
@@ -170,7 +171,7 @@ func (w *world) serverAnswers() {
 		answer(strconv.Quote(strconv.Itoa(id)), result),
 		"log "+answer(id, resultFor(-1))+"\n"+response,
 		response[:len(response)-1]+"torn",
-		notify("progress", fmt.Sprintf(`"progressToken":%d`, id))+"\n 50%\n"+response,
+		notify("progress", fmt.Sprintf(`"progressToken":%d`, id))+"\nstep 5/10\n"+response,
 	))
 }
 
@@ -268,18 +269,33 @@ func (w *world) expectNothingHeld() {
 	}
 }
 
+const flagCombinations = 256
+
+// flagCombination reads the flags from the bits of n: two for --attach, and one for each other.
+func flagCombination(n uint64) Config {
+	attach := n % 4
+	config := Config{
+		AttachToCrashes: attach > 0, AttachToErrors: attach > 1, AttachToResults: attach > 2,
+		Restart: n&4 != 0, Progress: n&8 != 0, KeepNonFinite: n&16 != 0,
+		Timeout: time.Duration(n>>5&1) * 2 * time.Second, JobAfter: time.Duration(n>>6&1) * 700 * time.Millisecond,
+	}
+	if n&128 != 0 {
+		config.Tools = []Tool{{Name: "added", Definition: []byte("{}")}, {Name: "second", Definition: []byte("{}")}}
+	}
+	if n&flagCombinations != 0 {
+		config.RecordCall = func(time.Time, journal.Call) {}
+	}
+	return config
+}
+
 // eachWorld runs 150 random steps for each seed, and then end.
 func eachWorld(t *testing.T, end func(w *world)) {
-	for seed := range uint64(400) {
+	for seed := range uint64(2 * flagCombinations) {
 		r := rand.New(rand.NewPCG(seed, 3))
-		config := Config{Restart: r.IntN(4) > 0, Timeout: time.Duration(r.IntN(2)) * 2 * time.Second, Progress: r.IntN(2) == 0, AttachToErrors: r.IntN(4) == 0}
-		if r.IntN(2) == 0 {
-			config.Tools = []Tool{{Name: "added", Definition: []byte("{}")}, {Name: "second", Definition: []byte("{}")}}
-		}
-		config.JobAfter = time.Duration(r.IntN(2)) * 700 * time.Millisecond
+		config := flagCombination(seed)
 		passed := t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			w := &world{
-				bench: newBench(t, config), Rand: r, running: true, ignoresProbes: r.IntN(3) == 0,
+				bench: newBenchWithExactly(t, config), Rand: r, running: true, ignoresProbes: r.IntN(3) == 0,
 				methods: map[int]string{}, responses: map[int]int{}, cancelled: map[int]bool{}, delivered: map[int]int{},
 			}
 			w.slowFiles, w.jobClient = true, newJobClient()

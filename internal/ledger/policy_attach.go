@@ -6,7 +6,6 @@ import (
 
 	"github.com/mcpguard/mcp-guard/internal/mcp"
 	"github.com/mcpguard/mcp-guard/internal/noise"
-	"github.com/mcpguard/mcp-guard/internal/rawjson"
 )
 
 // attachPolicy shows the client the server's last output: --attach.
@@ -47,6 +46,7 @@ func (p *attachPolicy) serverStarted() {
 func (p *attachPolicy) holdUntil(c *call, response []byte) time.Time {
 	switch {
 	case !p.toErrors || c.method != mcp.CallTool:
+	case len(response) > holdLimit: // Holding takes a copy, and the other pipe has had the time that this took to read.
 	case isErrorResult(response):
 		return p.clock.now.Add(shortWait)
 	case p.toResults:
@@ -103,5 +103,5 @@ func (p *attachPolicy) withOutput(c *call, response []byte) []byte {
 	if p.lastShared > c.outputBefore {
 		title += sharedNote
 	}
-	return rawjson.Set(response, withBlock(rawjson.Get(response, "result"), title+":\n"+output), "result")
+	return withBlock(response, title+":\n"+output)
 }

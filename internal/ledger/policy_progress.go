@@ -7,6 +7,7 @@ import (
 	"github.com/mcpguard/mcp-guard/internal/mcp"
 	"github.com/mcpguard/mcp-guard/internal/noise"
 	"github.com/mcpguard/mcp-guard/internal/progress"
+	"github.com/mcpguard/mcp-guard/internal/rawjson"
 )
 
 // heartbeatInterval is the longest that a call with a token goes without a report.
@@ -20,11 +21,12 @@ type progressPolicy struct {
 	act      actor
 	showText bool // a bar's text is the server's output too, which --attach never withholds
 
-	readers  [2]progress.Reader // by stream
-	owner    progress.Owner
-	watches  map[*progressToken]*watch
-	tail     noise.Tail
-	nextBeat time.Time // no heartbeat is due before this; zero if no call has a token
+	readers [2]progress.Reader // by stream
+	// abandoned has the keys of the calls that were given up, and may still draw bars that look like a later call's.
+	abandoned map[string]bool
+	watches   map[*progressToken]*watch
+	tail      noise.Tail
+	nextBeat  time.Time // no heartbeat is due before this; zero if no call has a token
 }
 
 // A watch follows the progress of one token.
@@ -37,7 +39,7 @@ type watch struct {
 }
 
 func newProgressPolicy(table *requestTable, act actor, showText bool) *progressPolicy {
-	return &progressPolicy{table: table, act: act, showText: showText, watches: map[*progressToken]*watch{}}
+	return &progressPolicy{table: table, act: act, showText: showText, abandoned: map[string]bool{}, watches: map[*progressToken]*watch{}}
 }
 
 func (p *progressPolicy) watchOf(token *progressToken) *watch {
@@ -59,10 +61,17 @@ func (p *progressPolicy) notification(m frame.Message) (kept bool) {
 	if string(m.Method) != mcp.Progress {
 		return false
 	}
-	if token := p.table.tokens.find(m.Params); token != nil {
-		p.watchOf(token).serverReports = true
+	token := p.table.tokens.find(m.Params)
+	if token == nil {
+		return false
 	}
-	return false
+	w := p.watchOf(token)
+	w.serverReports = true
+	params, changed := w.meter.Follow(m.Params)
+	if changed {
+		p.act.toClient(mcp.Request(nil, mcp.Progress, rawjson.Set(params, []byte(token.spelling), "progressToken")))
+	}
+	return changed
 }
 
 // holdUntil keeps a response at a distance from the guard's last notification.
@@ -78,23 +87,25 @@ func (p *progressPolicy) holdUntil(c *call, _ []byte) time.Time {
 	return time.Time{}
 }
 
-func (p *progressPolicy) reply(c *call, r reply) (reply, bool) {
-	if r.origin == fromServer && c.isWork() {
-		p.owner.Answered()
+// lateResponse takes only a result for the end of the work. An error may just confirm the cancellation, while a thread goes on.
+func (p *progressPolicy) lateResponse(m *frame.Message) {
+	if !m.Failed {
+		delete(p.abandoned, string(mcp.Key(m.ID)))
 	}
-	return r, false
 }
 
-func (p *progressPolicy) lateResponse(m *frame.Message) { p.owner.AbandonedCallAnswered(!m.Failed) }
-
-func (p *progressPolicy) serverStarted() { p.owner = progress.Owner{} }
+func (p *progressPolicy) serverStarted() { clear(p.abandoned) }
 
 func (p *progressPolicy) closed(c *call) {
 	if c.token != nil && c.token.users == 0 {
 		delete(p.watches, c.token)
 	}
 	if c.givenUp && c.method == mcp.CallTool {
-		p.owner.Abandoned()
+		key := c.key
+		if len(p.abandoned) >= 1024 {
+			key = "" // No response clears this one, which stands for all further calls.
+		}
+		p.abandoned[key] = true
 	}
 }
 
@@ -102,18 +113,12 @@ func (p *progressPolicy) closed(c *call) {
 func (p *progressPolicy) output(from stream, data []byte) {
 	p.tail.Add(data)
 	w := p.watchFor(p.table.soleWork())
-	if p.table.first == nil && !p.owner.HasAbandoned() {
+	if w == nil || len(p.abandoned) > 0 {
 		p.readers[from] = progress.Reader{}
 		return
 	}
-	p.readers[from].Read(data, func(bar progress.Bar) {
-		if p.owner.IsOwn(bar) && w != nil {
-			w.meter.See(bar)
-		}
-	})
-	if w != nil {
-		p.report(w)
-	}
+	p.readers[from].Read(data, w.meter.See)
+	p.report(w)
 }
 
 func (p *progressPolicy) barDeadline() time.Time {

@@ -88,6 +88,9 @@ func (p *addedTools) extendPage(c *call, r reply) (_ reply, kept bool) {
 		return r, true
 	}
 	p.pages.found = p.namesOn(page, p.pages.found)
+	if rawjson.Present(cursor) || p.pages.hasMore(page) {
+		r.raw = keptPrivate(r.raw) // All pages of a list must have one scope, and the last may get tools.
+	}
 	if p.pages.hasMore(page) && len(p.pages.found) < len(p.tools) {
 		return r, false
 	}

@@ -31,13 +31,12 @@ func textBlock(text string) []byte {
 	return fmt.Appendf(nil, `{"type":"text","text":%s}`, rawjson.Quote(text))
 }
 
-// withBlock adds a text block to a tool's result, after the others.
-func withBlock(result []byte, text string) []byte {
-	content := rawjson.Get(result, "content")
-	if !rawjson.IsArray(content) {
-		return result
+// withBlock adds a text block to the response of a tool, after the others.
+func withBlock(response []byte, text string) []byte {
+	if !rawjson.IsArray(rawjson.Get(response, "result", "content")) {
+		return response
 	}
-	return rawjson.Set(result, rawjson.Append(content, textBlock(text)), "content")
+	return rawjson.Append(response, textBlock(text), "result", "content")
 }
 
 func isErrorResult(response []byte) bool {

@@ -53,7 +53,10 @@ type clientLine struct {
 
 // clone returns a copy that outlasts the client's buffer, and about how much memory that takes.
 func (line clientLine) clone() (_ clientLine, size int) {
-	line.raw, line.parts = bytes.Clone(line.raw), slices.Clone(line.parts)
+	if len(line.raw) < mcp.LastingLine {
+		line.raw = bytes.Clone(line.raw)
+	}
+	line.parts = slices.Clone(line.parts)
 	size = len(line.raw) + bookkeepingSize
 	for i, part := range line.parts {
 		// A line of one message is sent as it came or not at all, so it needs no second copy.

@@ -194,6 +194,9 @@ func (t *requestTable) close(c *call) {
 	if !c.muted {
 		t.tokens.release(c.token)
 	}
+	if c.givenUp && c.token != nil {
+		t.tokens.reserved.add(c.token.key)
+	}
 	if c.client == noClient {
 		t.ownRequests = slices.DeleteFunc(t.ownRequests, func(own ownRequest) bool { return own.call == c })
 	}

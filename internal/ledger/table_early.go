@@ -5,7 +5,7 @@ import (
 	"github.com/mcpguard/mcp-guard/internal/rawjson"
 )
 
-// A call can be answered while its worker is still at it. The client is then free to use its id and
+// A call can be answered or cancelled while its worker is still at it. The client is then free to use its id and
 // its token again, but the worker is not, so a later call that has either gets another for the worker.
 
 // answerEarly sends the client a result, and leaves the call at work. Its real reply goes to onReply.
@@ -30,6 +30,11 @@ func (t *requestTable) isReserved(key []byte) bool {
 	return t.reserved.young != nil && (t.reserved.has(string(key)) || t.reserved.has(string(otherType(key))) || t.isAnswered(key))
 }
 
+// isAbandoned reports whether a worker may still respond under a key, to a call that was cancelled or that the guard failed.
+func (t *requestTable) isAbandoned(key string) bool {
+	return t.abandoned.young != nil && (t.abandoned.has(key) || t.abandoned.has(string(otherType([]byte(key)))))
+}
+
 // isAnswered covers a job that is older than all that reserved remembers.
 func (t *requestTable) isAnswered(key []byte) bool {
 	c := t.byKey[string(key)]
@@ -39,7 +44,7 @@ func (t *requestTable) isAnswered(key []byte) bool {
 // renameIfReserved gives a call that is not in the table yet another id for its worker. A
 // subscription keeps its own, as the server puts that in each notification.
 func (t *requestTable) renameIfReserved(c *call) {
-	if c.method == mcp.Listen || !t.isReserved([]byte(c.key)) {
+	if c.method == mcp.Listen || !t.isReserved([]byte(c.key)) && !t.isAbandoned(c.key) {
 		return
 	}
 	t.renamed[c.key] = c

@@ -31,7 +31,7 @@ func (t *requestTable) ask(method string, params []byte, deadline time.Time, onR
 func (t *requestTable) unusedID() []byte {
 	for {
 		t.ownIDs = t.ownIDs%100_000_000 + 1
-		if id := strconv.Itoa(firstOwnID + t.ownIDs); t.byKey[id] == nil {
+		if id := strconv.Itoa(firstOwnID + t.ownIDs); t.byKey[id] == nil && !t.abandoned.has(id) {
 			return []byte(id)
 		}
 	}

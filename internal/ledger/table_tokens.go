@@ -27,7 +27,7 @@ type tokenTable struct {
 	open     map[string]*progressToken // by key
 	ofTasks  recentSet                 // a task's token outlives its response
 	unparsed recentSet                 // found in lines of the client's that are no frames
-	reserved recentSet                 // of calls that were answered early, and may still report
+	reserved recentSet                 // of calls that were answered early or given up, and may still report
 	renamed  int                       // how many were given another for that reason
 }
 

@@ -3,6 +3,7 @@ package mcp
 import (
 	"bytes"
 	"io"
+	"runtime"
 
 	"github.com/mcpguard/mcp-guard/frame"
 )
@@ -10,10 +11,10 @@ import (
 // LongestLine is the usual limit on a client's line.
 const LongestLine = 256 << 20
 
-const (
-	smallBuffer = 64 << 10
-	largeBuffer = 4 << 20 // a buffer past this size grows gently, and is given up after use
-)
+// LastingLine is the size from which a [LineReader] never overwrites a line, so that it can be kept without a copy.
+const LastingLine = 4 << 20
+
+const smallBuffer = 64 << 10
 
 // A LineReader reads a client's stream.
 type LineReader struct {
@@ -45,7 +46,7 @@ func NewLineReader(source io.Reader, limit int) *LineReader {
 }
 
 // Read reads once, and returns the lines that this completed. They are valid
-// until the next call. An error comes with what is left.
+// until the next call, but see [LastingLine]. An error comes with what is left.
 func (r *LineReader) Read() ([]Line, error) {
 	clear(r.lines)
 	clear(r.messages)
@@ -113,22 +114,35 @@ func (r *LineReader) discard(part []byte, complete bool) {
 	}
 }
 
+// Unfinished returns how much of the next line has been read.
+func (r *LineReader) Unfinished() int { return len(r.buf) - r.taken }
+
 func (r *LineReader) makeRoom() {
 	kept := r.buf[r.taken:]
 	size := cap(r.buf)
 	switch {
-	case size == 0, size > largeBuffer && len(kept) < smallBuffer:
-		size = smallBuffer
-	case len(kept) == size && size < largeBuffer:
-		size *= 4
+	case size == 0, size >= LastingLine && r.taken > 0:
+		size = len(kept) + smallBuffer
 	case len(kept) == size:
-		size = min(size*2, r.limit+smallBuffer)
-	case r.taken == 0:
+		size = min(grownSize(size), r.limit+smallBuffer)
+	case r.taken > 0:
+		r.buf, r.taken = append(r.buf[:0], kept...), 0
+		return
+	default:
 		return
 	}
-	if size != cap(r.buf) {
-		r.buf = make([]byte, 0, size)
+	if size > 8*LastingLine {
+		runtime.GC() // Under ulimit -v there is room for this buffer only where earlier ones were.
 	}
-	r.buf = append(r.buf[:0], kept...)
-	r.taken = 0
+	r.buf, r.taken = append(make([]byte, 0, size), kept...), 0
+}
+
+// grownSize returns the next size of a buffer. Small ones grow fourfold, which copies least.
+// Large ones grow gently, as one large allocation ends a Go program under ulimit -v.
+func grownSize(size int) int {
+	for next := smallBuffer; ; next = min(4*next, 2*next+16<<20) {
+		if next > size {
+			return next
+		}
+	}
 }

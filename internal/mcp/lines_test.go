@@ -88,3 +88,25 @@ func TestEndlessLineIsRefusedAtTheLimitAndTakesNoMoreMemory(t *testing.T) {
 		t.Errorf("%d refusals, and a buffer of %d bytes", refusals, cap(reader.buf))
 	}
 }
+
+func TestLargeLinesAreNeverOverwritten(t *testing.T) {
+	var want, got []string
+	for i, size := range []int{LastingLine, 3 * LastingLine, LastingLine + 1, LastingLine} {
+		want = append(want, strings.Repeat(fmt.Sprint(i), size-1)+"\n")
+	}
+	var kept [][]byte
+	reader := NewLineReader(strings.NewReader(strings.Join(want, "")), LongestLine)
+	for err := error(nil); err == nil; {
+		var lines []Line
+		lines, err = reader.Read()
+		for _, line := range lines {
+			kept = append(kept, line.Raw)
+		}
+	}
+	for _, line := range kept {
+		got = append(got, string(line))
+	}
+	if !slices.Equal(got, want) {
+		t.Errorf("the lines that were kept are %.10q, want %.10q", got, want)
+	}
+}

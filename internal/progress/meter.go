@@ -2,6 +2,8 @@ package progress
 
 import (
 	"encoding/json"
+	"math"
+	"strconv"
 	"time"
 
 	"github.com/mcpguard/mcp-guard/internal/rawjson"
@@ -38,6 +40,7 @@ type Meter struct {
 	reported   float64 // the last value, a heartbeat's included
 	beats      int     // since the last report of a bar
 	barValue   float64 // the value of that report
+	scale      float64 // of the server's own values; zero until it has reported one above zero
 }
 
 // See records the state of a bar. A state that is no higher than the last is
@@ -81,4 +84,37 @@ func (m *Meter) Heartbeat(now time.Time, message string) Report {
 		report.Total = m.finished + 100
 	}
 	return report
+}
+
+// Follow takes the params of the server's own notification, and keeps its value above the meter's
+// earlier reports. If it must, it multiplies the value and the total by a power of ten, the same for
+// the rest of the request, so that the share that is done stays true.
+func (m *Meter) Follow(params []byte) (_ []byte, changed bool) {
+	value, ok := number(params, "progress")
+	if m.lastReport.IsZero() || !ok {
+		return params, false
+	}
+	if m.scale == 0 && value > 0 {
+		m.scale = 1
+		for value*m.scale <= m.reported && m.scale < 1e15 {
+			m.scale *= 10
+		}
+	}
+	scale := max(m.scale, 1)
+	// A value that no factor lifts, such as zero, passes as the least rise.
+	m.reported = max(value*scale, math.Nextafter(m.reported, math.Inf(1)))
+	if m.reported == value {
+		return params, false
+	}
+	params = rawjson.Set(params, strconv.AppendFloat(nil, m.reported, 'g', -1, 64), "progress")
+	if total, ok := number(params, "total"); ok {
+		params = rawjson.Set(params, strconv.AppendFloat(nil, total*scale, 'g', -1, 64), "total")
+	}
+	return params, true
+}
+
+// number reads a member that stays finite when it is scaled.
+func number(params []byte, key string) (float64, bool) {
+	value, err := strconv.ParseFloat(string(rawjson.Get(params, key)), 64)
+	return value, err == nil && math.Abs(value) < 1e200
 }

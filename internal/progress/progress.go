@@ -1,6 +1,9 @@
 // Package progress reads progress bars, such as "40%" and "4/10", out of
 // terminal output. A [Reader] finds them, and a [Meter] turns them into values
 // that the protocol allows.
+//
+// Solvers print many percentages that are no progress. So a number counts only
+// on a line that is redrawn, draws a bar, counts steps or calls itself progress.
 package progress
 
 import (
@@ -25,7 +28,6 @@ type Bar struct {
 type Reader struct {
 	line    []byte
 	redrawn bool // the line follows a carriage return
-	labels  labelHistory
 }
 
 // Read takes the next output, and calls found for each bar in it.
@@ -39,7 +41,7 @@ func (r *Reader) Read(output []byte, found func(Bar)) {
 		r.line = append(r.line, output[max(0, end-longestBar):end]...)
 		r.line = append(r.line[:0], r.line[max(0, len(r.line)-longestBar):]...)
 		// A bar that redraws itself is written whole. Other text may be cut inside a number.
-		if c, ok := parse(r.line, complete || r.redrawn); ok && (c.evident || r.redrawn || r.labels.hasRisen(c)) {
+		if c, ok := parse(r.line, complete || r.redrawn); ok && (c.evident || r.redrawn) {
 			found(c.Bar)
 		}
 		if !complete {
@@ -54,8 +56,7 @@ func (r *Reader) Read(output []byte, found func(Bar)) {
 // A candidate is a percentage or a fraction that may be a bar.
 type candidate struct {
 	Bar
-	label   string // the text before the number
-	evident bool   // the line alone shows that it is a bar
+	evident bool // the line alone shows that it is a bar
 }
 
 func parse(line []byte, whole bool) (candidate, bool) {
@@ -74,10 +75,10 @@ func parse(line []byte, whole bool) (candidate, bool) {
 		best = fraction
 	case hasFraction && math.Abs(fraction.Percent-percent.Percent) <= 1:
 		// Prefer the fraction where the two agree, as the percentage is rounded.
-		best, best.evident = fraction, true
+		best, best.evident = fraction, fraction.evident || percent.evident
 	}
 	best.Text = noise.Last(text, 200)
-	best.evident = best.evident || isDrawn(text) || noise.Shape(text) == ""
+	best.evident = best.evident || isDrawn(text)
 	return best, true
 }
 
@@ -88,7 +89,7 @@ func lastPercentage(text string) (last candidate, found bool) {
 		}
 		before := strings.TrimSuffix(text[:at], " ")
 		if value, ok := numberBefore(before); ok && value <= 100 && !last.evident {
-			last, found = candidate{Bar{Percent: value}, before, namesProgress(before, text[at+1:])}, true
+			last, found = candidate{Bar{Percent: value}, namesProgress(before, text[at+1:])}, true
 		}
 	}
 	return last, found
@@ -109,7 +110,7 @@ func firstFraction(text string, whole bool) (candidate, bool) {
 		done, ok := numberBefore(before)
 		total, rest := numberAfter(after)
 		if ok && total > 0 && done <= total && endsFraction(rest, whole) {
-			return candidate{Bar{Percent: 100 * done / total}, before, countsSteps(before) || namesProgress(before, rest)}, true
+			return candidate{Bar{Percent: 100 * done / total}, countsSteps(before, rest) || namesProgress(before, rest)}, true
 		}
 	}
 	return candidate{}, false

@@ -22,7 +22,7 @@ func TestBars(t *testing.T) {
 		"Epoch 1/10:  50%|##  | 2/4":                           {50},
 		"step 3/10\nstep 4/  10 done\n":                        {30, 40},
 		"\r[7/8]":                                              {87.5},
-		"10%...20%...\n":                                       {20},
+		"[====>     ] 20%\n":                                   {20},
 		"progress: 33.5 of all, 12.5%\n":                       {12.5},
 		"12/25/2026 run/1/2 3/4.txt 5/3 1/0 a1/2 1/2x\n":       nil,
 		"150% -5% 1e3% % NaN%\n":                               nil,
@@ -47,6 +47,33 @@ func TestMeterRisesThroughSuccessiveBars(t *testing.T) {
 	}
 	if want := []Report{{0, 100, ""}, {50, 100, ""}, {100, 100, ""}, {110, 200, ""}}; !slices.Equal(got, want) {
 		t.Errorf("reports: got %v, want %v", got, want)
+	}
+}
+
+func TestServersOwnValuesStayAboveTheMeters(t *testing.T) {
+	bar := func(m *Meter) {
+		m.See(Bar{Percent: 40})
+		m.Report(time.Unix(1, 0))
+	}
+	for name, c := range map[string]struct {
+		before    func(*Meter)
+		own, want []string
+	}{
+		"nothing":     {func(*Meter) {}, []string{`2.0,"total":4`, "1"}, []string{`2.0,"total":4`, "1"}},
+		"a heartbeat": {func(m *Meter) { m.Heartbeat(time.Unix(1, 0), "") }, []string{"0", "1.0"}, []string{"1.0000000000000003e-05", "1.0"}},
+		"a lower bar": {bar, []string{`50,"total":80`}, []string{`50,"total":80`}},
+		"a higher bar": {
+			bar, []string{`1,"total":4,"message":"m"`, `2,"total":4`, "NaN"}, []string{`100,"total":400,"message":"m"`, `200,"total":400`, "NaN"},
+		},
+	} {
+		var m Meter
+		c.before(&m)
+		for i, own := range c.own {
+			got, changed := m.Follow([]byte(`{"progress":` + own + "}"))
+			if want := `{"progress":` + c.want[i] + "}"; string(got) != want || changed != (own != c.want[i]) {
+				t.Errorf("after %s: got %s (changed: %v), want %s", name, got, changed, want)
+			}
+		}
 	}
 }
 

@@ -9,26 +9,50 @@ import (
 // Set returns a copy of object with value at a path of keys. Objects that are
 // missing along the path are made.
 func Set(object, value []byte, path ...string) []byte {
-	if len(path) == 0 {
-		return value
+	start, end, missing := locate(object, path)
+	if len(missing) > 0 {
+		for _, key := range slices.Backward(missing[1:]) {
+			value = Object([][]byte{Member(key, value)})
+		}
+		value = Member(missing[0], value)
+		if IsObject(object[start:end]) {
+			return insertItem(object, start, end, value)
+		}
+		value = Object([][]byte{value})
 	}
-	if !IsObject(object) {
-		object = []byte("{}")
-	}
-	if it, ok := find(object, path[0]); ok {
-		return slices.Concat(object[:it.value], Set(object[it.value:it.end], value, path[1:]...), object[it.end:])
-	}
-	return Append(object, Member(path[0], Set(nil, value, path[1:]...)))
+	return slices.Concat(object[:start], value, object[end:])
 }
 
-// Append returns a copy of an array, or an object, with one more item at its end.
-func Append(container, item []byte) []byte {
-	last := len(container) - 1
+// locate follows a path as far as it leads. It returns the offsets of the value there, and the keys that are left.
+func locate(v []byte, path []string) (start, end int, missing []string) {
+	for end = len(v); len(path) > 0 && IsObject(v[start:end]); path = path[1:] {
+		it, ok := find(v[start:end], path[0])
+		if !ok {
+			break
+		}
+		start, end = start+it.value, start+it.end
+	}
+	return start, end, path
+}
+
+// Append returns a copy of v with one more item at the end of the array or object at a path of keys.
+// It returns v itself if neither is there.
+func Append(v, item []byte, path ...string) []byte {
+	start, end, missing := locate(v, path)
+	if len(missing) > 0 || !IsArray(v[start:end]) && !IsObject(v[start:end]) {
+		return v
+	}
+	return insertItem(v, start, end, item)
+}
+
+// insertItem adds to the container v[start:end]. It makes one copy, as v may be very large.
+func insertItem(v []byte, start, end int, item []byte) []byte {
+	last := end - 1
 	comma := []byte(",")
-	if skipSpace(container, 1) == last {
+	if skipSpace(v, start+1) == last {
 		comma = nil
 	}
-	return slices.Concat(container[:last], comma, item, container[last:])
+	return slices.Concat(v[:last], comma, item, v[last:])
 }
 
 // Delete returns a copy of object without the members of that key.
