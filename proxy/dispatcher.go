@@ -94,10 +94,12 @@ func (d *dispatcher) writeStderr() {
 	for _, a := range d.toStderr {
 		if a.Verb == ledger.Say {
 			d.say(string(a.Data))
-		} else {
-			d.journal.Output(journal.Stdout, a.Data)
-			_, _ = d.stream.Write(a.Data)
+			continue
 		}
+		if a.Fault != ledger.Noise { // The ledger records noise itself. A frame holds results or arguments, which the log never keeps.
+			d.journal.Note(journal.Guard, "diverted a frame: "+string(a.Fault))
+		}
+		_, _ = d.stream.Write(a.Data)
 	}
 	clear(d.toStderr)
 	d.toStderr = d.toStderr[:0]

@@ -22,6 +22,7 @@ import (
 	"github.com/mcpguard/mcp-guard/internal/journal"
 	"github.com/mcpguard/mcp-guard/internal/ledger"
 	"github.com/mcpguard/mcp-guard/internal/noise"
+	"github.com/mcpguard/mcp-guard/internal/secret"
 )
 
 // DefaultMaxFrame is the size limit of a frame where [Config] sets none.
@@ -120,6 +121,7 @@ func run(ctx context.Context, config Config) (status int, err error) {
 	if config.KeepLog {
 		c.journal = journal.Open(loggedCommand(config))
 		rules.RecordCall = c.journal.Call
+		rules.RecordOutput = c.journal.Output
 	}
 	c.ledger = ledger.New(rules)
 	if config.PTY && !child.HasTerminals {
@@ -153,6 +155,7 @@ func ledgerConfig(config Config) ledger.Config {
 		AttachToErrors:  config.Attach == AttachErrors || config.Attach == AttachAlways,
 		AttachToResults: config.Attach == AttachAlways,
 		JobAfter:        config.JobAfter,
+		Masker:          secret.New(os.Environ(), config.Command),
 		NoServer:        len(config.Command) == 0,
 	}
 	if !rules.NoServer {

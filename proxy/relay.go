@@ -6,7 +6,6 @@ import (
 
 	"github.com/mcpguard/mcp-guard/frame"
 	"github.com/mcpguard/mcp-guard/internal/blocking"
-	"github.com/mcpguard/mcp-guard/internal/journal"
 	"github.com/mcpguard/mcp-guard/internal/ledger"
 	"github.com/mcpguard/mcp-guard/internal/mcp"
 )
@@ -99,7 +98,6 @@ func (c *connection) relayStderr(source io.Reader) {
 	defer dispatcher.stream.End()
 	for {
 		n, err := source.Read(buffer)
-		c.journal.Output(journal.Stderr, buffer[:n])
 		dispatcher.update(func(now time.Time) { c.ledger.FromStderr(buffer[:n], now) })
 		_, _ = dispatcher.stream.Write(buffer[:n])
 		if err != nil {

@@ -34,7 +34,7 @@ type server struct {
 // startServer starts the command and the goroutines that read its output.
 func (c *connection) startServer() (*server, error) {
 	s := &server{channel: &isolate.Channel{}, streamClosed: make(chan struct{}, 1)}
-	spec := child.Spec{Args: c.config.Command, Stdout: c.stdoutKind(), EndDetached: c.config.EndDetached}
+	spec := child.Spec{Args: c.config.Command, Stdout: c.stdoutKind(), EndDetached: c.config.EndDetached, SignalGrace: c.config.Grace}
 	reading := make(chan struct{})
 	defer close(reading)
 	spec.IsLauncher = func() bool {

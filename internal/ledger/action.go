@@ -26,7 +26,7 @@ const (
 	ToClient    Verb = iota // write Data and a newline
 	ToServer                // write Data, which has its line end
 	ToTool                  // write Data and a newline
-	Divert                  // write Data to stderr
+	Divert                  // write Data to stderr: noise, or the start of a frame
 	Say                     // write Data to stderr as a message from the guard
 	Note                    // nothing: Data is a sample of a fault that diverts nothing
 	CloseServer             // close the server's stdin once all is written
@@ -139,7 +139,7 @@ func (a *actionList) divert(fault Fault, message []byte) {
 }
 
 func (a *actionList) divertQuietly(fault Fault, message []byte) {
-	a.actions = append(a.actions, Action{Verb: Divert, Fault: fault, Data: withNewline(message)})
+	a.actions = append(a.actions, Action{Verb: Divert, Fault: fault, Data: quoteFrame(message)})
 }
 
 func (a *actionList) divertNoise(data []byte) {

@@ -77,7 +77,7 @@ func (p *jobsPolicy) notification(m frame.Message) (kept bool) {
 	isJobs := slices.ContainsFunc(p.jobs, func(j *job) bool { return j.status == running && j.call.token != nil && j.call.token.key == key })
 	isOpen := p.table.tokens.open[key] != nil
 	if isJobs || isOpen {
-		p.reports[key] = readReport(m.Params)
+		p.reports[key] = readReport(m.Params, p.table.masker)
 	}
 	return !isOpen && (isJobs || p.table.tokens.reserved.has(key))
 }
@@ -210,7 +210,7 @@ func (p *jobsPolicy) finish(j *job, r reply) {
 	p.end(j, status, r.origin != fromFault)
 	result := bytes.Clone(rawjson.Get(r.raw, "result"))
 	if r.failed {
-		result = j.result(p.act.now, errorText(r), true)
+		result = j.result(p.act.now, errorText(r, p.table.masker), true)
 	} else if mcp.IsToolError(result) {
 		j.status = failed
 	}

@@ -25,7 +25,7 @@ func (p *jobsPolicy) cancelJob(request toolRequest) {
 	j, problem := p.jobField(request)
 	force := string(rawjson.Get(request.arguments, "force"))
 	if problem == "" && force != "" && force != "null" && force != "true" && force != "false" {
-		problem = "force must be true or false, not " + excerpt([]byte(force))
+		problem = "force must be true or false, not " + shorten(force)
 	}
 	if problem != "" {
 		p.refuse(request, problem)

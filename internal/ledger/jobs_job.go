@@ -13,6 +13,7 @@ import (
 
 	"github.com/mcpguard/mcp-guard/internal/noise"
 	"github.com/mcpguard/mcp-guard/internal/rawjson"
+	"github.com/mcpguard/mcp-guard/internal/secret"
 )
 
 // A jobStatus is where a job stands. Its spelling is part of the tools' results.
@@ -119,14 +120,14 @@ func (j *job) withStatus(result []byte, now time.Time) []byte {
 	return rawjson.Set(result, status, "_meta", "mcp-guard/job")
 }
 
-func errorText(r reply) string {
+func errorText(r reply, masker *secret.Masker) string {
 	if r.raw == nil {
 		return noise.Prefix + r.cause + r.sequel
 	}
 	failure := rawjson.Get(r.raw, "error")
-	text := fmt.Sprintf("Error %s: %s", rawjson.Get(failure, "code"), rawjson.String(failure, "message"))
+	text := fmt.Sprintf("Error %s: %s", rawjson.Get(failure, "code"), masker.Text(rawjson.String(failure, "message")))
 	if data := rawjson.Get(failure, "data"); rawjson.Present(data) {
-		text += "\n" + string(data)
+		text += "\n" + masker.Text(string(data))
 	}
 	return text
 }
@@ -164,7 +165,7 @@ func (p *jobsPolicy) progressOf(j *job) string {
 // A report is a progress notification in words.
 type report string
 
-func readReport(params []byte) report {
+func readReport(params []byte, masker *secret.Masker) report {
 	value, _ := strconv.ParseFloat(string(rawjson.Get(params, "progress")), 64)
 	total, _ := strconv.ParseFloat(string(rawjson.Get(params, "total")), 64)
 	words := fmt.Sprintf("progress %.6g", value)
@@ -172,7 +173,7 @@ func readReport(params []byte) report {
 		words = fmt.Sprintf("%d%%", int(100*value/total))
 	}
 	if message := rawjson.String(params, "message"); message != "" {
-		words += ": " + noise.First(message, 200)
+		words += ": " + noise.First(masker.Text(message), 200)
 	}
 	return report(words)
 }

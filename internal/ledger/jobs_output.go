@@ -57,8 +57,9 @@ type jobOutput struct {
 	digest      *noise.Digest // the server's, or a script's own; nil once the job has ended
 	start, seen int64         // marks in digest: where the job began, and how far the client has been shown
 	saved       int64
-	skipped     int64 // the bytes since the last that were saved
-	shared      bool  // some may be another call's
+	skipped     int64         // the bytes since the last that were saved
+	shared      bool          // some may be another call's
+	masked      maskedStreams // of a script
 }
 
 func (p *jobsPolicy) openRecord(j *job) {
@@ -77,6 +78,8 @@ func (p *jobsPolicy) openRecord(j *job) {
 
 // closeRecord saves the end of the output too, if that was being left out.
 func (p *jobsPolicy) closeRecord(j *job) {
+	j.masked.flush(func(from stream, data []byte) { p.addToolOutput(j, from, data) })
+	j.masked = maskedStreams{}
 	if j.skipped > 0 && p.record.shown {
 		end := j.digest.Raw(j.digest.Mark() - min(j.skipped, pageSize))
 		j.skipped -= int64(len(end))
@@ -132,8 +135,14 @@ func (p *jobsPolicy) toolOutput(c *call, from stream, data []byte) {
 	if j.digest == p.record.server { // It became a job before it was known to be a script.
 		j.digest, j.start, j.seen, j.shared = &noise.Digest{}, 0, 0, false
 	}
-	j.digest.AddFrom(int(from), data)
-	p.save(j, data)
+	p.addToolOutput(j, from, j.masked.mask(p.table.masker, from, data))
+}
+
+func (p *jobsPolicy) addToolOutput(j *job, from stream, data []byte) {
+	if len(data) > 0 {
+		j.digest.AddFrom(int(from), data)
+		p.save(j, data)
+	}
 }
 
 func (p *jobsPolicy) save(j *job, data []byte) {

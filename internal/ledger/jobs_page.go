@@ -12,7 +12,7 @@ import (
 func (p *jobsPolicy) showOutput(request toolRequest) {
 	offset, _, problem := request.number("offset")
 	if problem == "" && offset != math.Trunc(offset) {
-		problem = "offset must be a whole number, not " + excerpt(rawjson.Get(request.arguments, "offset"))
+		problem = "offset must be a whole number, not " + shorten(string(rawjson.Get(request.arguments, "offset")))
 	}
 	var j *job
 	if id := rawjson.Get(request.arguments, "jobId"); problem == "" && rawjson.Present(id) && string(id) != `""` {

@@ -77,7 +77,7 @@ func (p *jobsPolicy) jobField(request toolRequest) (j *job, problem string) {
 	case !rawjson.Present(id):
 		return nil, "jobId is missing. " + p.listJobs()
 	case j == nil:
-		return nil, fmt.Sprintf("jobId %s names no job; jobs end with the guard. %s", excerpt(id), p.listJobs())
+		return nil, fmt.Sprintf("jobId %s names no job; jobs end with the guard. %s", shorten(string(id)), p.listJobs())
 	}
 	return j, ""
 }
@@ -90,7 +90,7 @@ func (r toolRequest) number(field string) (value float64, given bool, problem st
 	}
 	value, err := strconv.ParseFloat(string(spelled), 64)
 	if err != nil || value < 0 || math.IsNaN(value) {
-		return 0, false, fmt.Sprintf("%s must be a number, zero or more, not %s", field, excerpt(spelled))
+		return 0, false, fmt.Sprintf("%s must be a number, zero or more, not %s", field, shorten(string(spelled)))
 	}
 	return value, true, ""
 }

@@ -14,6 +14,7 @@ import (
 
 	"github.com/mcpguard/mcp-guard/frame"
 	"github.com/mcpguard/mcp-guard/internal/journal"
+	"github.com/mcpguard/mcp-guard/internal/secret"
 )
 
 // Config is the behaviour of a ledger.
@@ -33,6 +34,10 @@ type Config struct {
 
 	// RecordCall, if set, is told of each request as it begins and ends. It must not wait.
 	RecordCall func(time.Time, journal.Call)
+	// RecordOutput, if set, is given the server's noise and stderr, masked. It must not wait.
+	RecordOutput func(journal.Tag, []byte)
+	// Masker hides the secrets in all foreign text that is recorded or shown to the client.
+	Masker *secret.Masker
 
 	Tools []Tool // to add to the server's own
 	// NoServer sends every request that no policy takes to the server of the first tool.
@@ -58,12 +63,17 @@ type Ledger struct {
 	server   *serverRouter
 	policies policies
 	jobs     *jobsPolicy // nil without jobs
+
+	masked       maskedStreams
+	lost         [Channel + 1]lostFrame // by source
+	recordOutput func(journal.Tag, []byte)
 }
 
 // New returns a ledger whose server has yet to start.
 func New(config Config) *Ledger {
-	l := &Ledger{out: actionList{keepsNonFinite: config.KeepNonFinite}}
+	l := &Ledger{out: actionList{keepsNonFinite: config.KeepNonFinite}, recordOutput: config.RecordOutput}
 	l.table = newRequestTable(&l.clock, &l.out)
+	l.table.masker = config.Masker
 	l.session = newSession(config, l.table, &l.clock, &l.out)
 	l.policies, l.jobs = newPolicies(config, l.table, actor{&l.clock, &l.out, l.session})
 	l.table.policies = l.policies
@@ -102,18 +112,25 @@ func (l *Ledger) FromServer(event *frame.Event, source Source, now time.Time) {
 	l.out.explainRepairs(event.Repairs)
 	switch event.Kind {
 	case frame.Noise:
-		l.out.divertNoise(event.Data)
+		lost := &l.lost[source]
+		lost.expected = lost.expected || event.Evidence.Has(frame.CutOff)
+		data := lost.shorten(event.Data)
+		if len(data) > 0 {
+			l.out.divertNoise(data)
+		}
 		if event.Evidence.Has(frame.CutOff) { // That is a payload, which explains nothing.
 			l.session.cutOff = true
 			break
 		}
 		l.held.sawNoise(event.Data)
 		l.held.followBrokenFrames(event.Evidence)
-		l.output(onStdout, event.Data)
+		l.output(onStdout, data)
 	case frame.Frame:
 		l.out.serverUsesLines = event.Repairs&frame.Headers == 0
+		l.lost[source] = lostFrame{}
 		l.held.admit(event, source)
 	case frame.Torn, frame.Oversized, frame.Malformed:
+		l.lost[source].expected = true
 		l.held.responseLost(event, source)
 	}
 	l.advance()
@@ -158,6 +175,8 @@ func (l *Ledger) ServerStarted(now time.Time) {
 // output has been reported. It returns whether to start another, and after what pause.
 func (l *Ledger) ServerEnded(end Ending, now time.Time) (pause time.Duration, restart bool) {
 	l.clock.now = now
+	l.masked.flush(l.maskedOutput)
+	clear(l.lost[:])
 	l.session.countCrash()
 	l.held.releaseAll()
 	restart = l.session.tryAgain(end)
@@ -211,9 +230,20 @@ func (l *Ledger) Jobs() (isRunning, isUncollected bool) {
 // The caller bounds that by reading no more from the client.
 func (l *Ledger) Backlog() int { return l.session.backlogSize }
 
+// output is the one place where the server's output is masked.
 func (l *Ledger) output(from stream, data []byte) {
-	l.table.outputSize += int64(len(data))
 	l.session.opening.printed(data)
+	l.maskedOutput(from, l.masked.mask(l.table.masker, from, data))
+}
+
+func (l *Ledger) maskedOutput(from stream, data []byte) {
+	if len(data) == 0 {
+		return
+	}
+	if l.recordOutput != nil {
+		l.recordOutput([...]journal.Tag{onStdout: journal.Stdout, onStderr: journal.Stderr}[from], data)
+	}
+	l.table.outputSize += int64(len(data))
 	l.policies.output(from, data)
 }
 

@@ -4,7 +4,6 @@ import (
 	"fmt"
 
 	"github.com/mcpguard/mcp-guard/internal/mcp"
-	"github.com/mcpguard/mcp-guard/internal/noise"
 	"github.com/mcpguard/mcp-guard/internal/rawjson"
 )
 
@@ -51,17 +50,6 @@ func quoteOutput(title, output string) string {
 		return ""
 	}
 	return "\n" + title + ":\n" + output
-}
-
-// excerptSize is how much of a faulty response an error quotes.
-const excerptSize = 300
-
-// excerpt returns the start of some JSON, to be quoted in an error.
-func excerpt(json []byte) string {
-	if len(json) <= excerptSize {
-		return string(json)
-	}
-	return noise.First(string(json[:excerptSize+1]), excerptSize) + "..."
 }
 
 // hintLine formats a hint, if there is one, to follow a message.

@@ -63,6 +63,7 @@ func (r *serverRouter) mended(m *frame.Message, what string) {
 
 func (r *serverRouter) unusable(c *call, cause string) reply {
 	r.out.note(Unusable, []byte(c.id))
+	cause = r.table.readable(cause)
 	r.out.sayFailed(c, cause)
 	return reply{origin: fromFault, failed: true, cause: cause}
 }

@@ -179,6 +179,9 @@ func (r *serverRouter) routeFromTool(m frame.Message) {
 		}
 	case r.policies.notification(m):
 	case string(m.Method) == mcp.Acknowledged || r.table.tokens.find(m.Params) != nil:
+		if message := rawjson.String(m.Params, "message"); message != "" {
+			m.Raw = rawjson.Set(m.Raw, rawjson.Quote(r.table.masker.Text(message)), "params", "message")
+		}
 		r.out.toClient(r.table.tokens.forClient(&m))
 	}
 }

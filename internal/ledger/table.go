@@ -7,6 +7,7 @@ import (
 	"github.com/mcpguard/mcp-guard/internal/mcp"
 	"github.com/mcpguard/mcp-guard/internal/noise"
 	"github.com/mcpguard/mcp-guard/internal/rawjson"
+	"github.com/mcpguard/mcp-guard/internal/secret"
 )
 
 // A requestTable holds the open calls, and is the only code that answers the
@@ -18,6 +19,7 @@ type requestTable struct {
 	out      *actionList
 	policies policies
 	onClose  func(*call)
+	masker   *secret.Masker
 
 	reserved recentSet        // the keys of calls that were answered early
 	renamed  map[string]*call // the calls that the client waits for under such a key
@@ -162,6 +164,7 @@ func (t *requestTable) fail(c *call, from origin, cause string) {
 // failAndSay fails one call for a cause that belongs on stderr too.
 func (t *requestTable) failAndSay(c *call, cause string) {
 	if c.worker != done {
+		cause = t.readable(cause)
 		t.out.sayFailed(c, cause)
 		t.fail(c, fromFault, cause)
 	}
