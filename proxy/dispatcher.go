@@ -67,7 +67,7 @@ func (d *dispatcher) routeLocked(actions []ledger.Action) {
 		switch {
 		case a.Verb == ledger.ToClient:
 			// Only a blocking dispatcher's input is passed on to the client, so no other reuses these bytes.
-			d.client.addLineNoCopy(a.Data)
+			d.client.addLineNoCopy(a.Data, a.Start...)
 			d.toClient = true
 		case a.Verb == ledger.ToTool:
 			d.tools[a.Tool].add(a.Data, newline)

@@ -19,7 +19,7 @@ const (
 	// abortTimeout is the same after a signal.
 	abortTimeout = 500 * time.Millisecond
 	// deafTimeout is how long a client that has closed stdin may take nothing before the grace runs on.
-	deafTimeout = time.Minute
+	deafTimeout = 30 * time.Second
 	// graceStep is how often the grace looks whether the client is behind.
 	graceStep = 20 * time.Millisecond
 )

@@ -73,11 +73,11 @@ func (o *outbox) add(data ...[]byte) {
 	}
 }
 
-// addLineNoCopy queues data and a newline. The bytes are lent: the caller must
+// addLineNoCopy queues the parts of start, data and a newline. The bytes are lent: the caller must
 // leave them unchanged until a later flush has returned, and the outbox does not
 // change them, nor keep them once they are written.
-func (o *outbox) addLineNoCopy(data []byte) {
-	if len(data) < noCopyFrom {
+func (o *outbox) addLineNoCopy(data []byte, start ...[]byte) {
+	if len(data) < noCopyFrom && start == nil {
 		o.add(data, newline)
 		return
 	}
@@ -88,7 +88,10 @@ func (o *outbox) addLineNoCopy(data []byte) {
 		o.pipeGrown = true
 		child.GrowPipe(pipe)
 	}
-	o.chunks = append(o.chunks, o.buffer, data)
+	o.chunks = append(append(append(o.chunks, o.buffer), start...), data)
+	for _, part := range start {
+		o.added += int64(len(part))
+	}
 	o.buffer = append(o.buffer[len(o.buffer):], '\n')
 	o.added += int64(len(data)) + 1
 }

@@ -156,6 +156,7 @@ func TestBrokenStdoutEndsTheServer(t *testing.T) {
 
 func TestClientThatNeverReadsDoesNotHoldTheGuard(t *testing.T) {
 	t.Parallel()
+	testkit.Slow(t)
 	// start returns once the server has written far more than the client's pipe holds.
 	start := func(t *testing.T, then string) *testkit.Conn {
 		c := testkit.Launch(t, guarded(testkit.Actor(""), shortGrace)).ReadStderr()

@@ -15,6 +15,7 @@ type Action struct {
 	Tool  int      // an index of Config.Tools, with ToTool
 	Fault Fault    // what the server did wrong, with Divert and Note
 	Data  []byte   // may point into the input that caused it
+	Start [][]byte // with ToClient, the parts of a large message that come before Data
 	Work  FileWork // with UseFiles
 }
 
@@ -92,6 +93,16 @@ func (a *actionList) toClient(message []byte) {
 		message = append(mcp.Header(len(message)+1), message...)
 	}
 	a.do(ToClient, message)
+}
+
+// toClientInParts spares a large message the copy that joining takes. It reports false if that must be whole.
+func (a *actionList) toClientInParts(parts [][]byte) bool {
+	if a.sawNonFinite && !a.keepsNonFinite || a.clientUsesHeaders {
+		return false
+	}
+	last := len(parts) - 1
+	a.actions = append(a.actions, Action{Verb: ToClient, Start: parts[:last], Data: parts[last]})
+	return true
 }
 
 // toServer writes a message that is not framed yet, in the client's manner.

@@ -67,8 +67,9 @@ func (c *call) isWork() bool {
 // A reply is what ends a call: a worker's response, or an error of the guard's.
 type reply struct {
 	origin origin
-	failed bool   // it is a JSON-RPC error
-	raw    []byte // the response; nil in an error of the guard's
+	failed bool     // it is a JSON-RPC error
+	raw    []byte   // the response; nil in an error of the guard's
+	parts  [][]byte // if set, they make up what the client gets in place of raw
 	// The message of an error of the guard's is its cause and then its sequel, which has lines of advice and output.
 	cause, sequel string
 }

@@ -201,6 +201,18 @@ func (p *jobsPolicy) forget(j *job) {
 	})
 }
 
+// collect records that the client has seen how a job ended, so that its files may be swept.
+func (p *jobsPolicy) collect(j *job) {
+	if j.collected {
+		return
+	}
+	j.collected = true
+	p.act.useFiles(func(files JobFiles) func() {
+		files.Collected(j.id)
+		return nil
+	})
+}
+
 // finish takes the reply that ends a job.
 func (p *jobsPolicy) finish(j *job, r reply) {
 	status := succeeded

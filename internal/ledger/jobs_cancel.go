@@ -34,7 +34,7 @@ func (p *jobsPolicy) cancelJob(request toolRequest) {
 	if j.status == running {
 		worker := j.call.worker
 		p.end(j, stopped, worker != atServer)
-		j.collected = true
+		p.collect(j)
 		p.table.tellWorkerToStop(j.call, "cancelled with "+cancelTool)
 		p.table.cancel(j.call)
 		p.wake(j, nil)
@@ -85,7 +85,8 @@ func (p *jobsPolicy) finishForcings() {
 	forcings := p.forcings
 	p.forcings = nil
 	for _, f := range forcings {
-		f.job.status, f.job.collected = restarted, true
+		f.job.status = restarted
+		p.collect(f.job)
 		text := fmt.Sprintf("Job %s is stopped. The server was started again, and its state is lost.", f.job.id)
 		if p.act.server.gone() {
 			text = fmt.Sprintf("Job %s is stopped, but the server could not be started again. Its state is lost.", f.job.id)

@@ -33,6 +33,7 @@ type JobFiles interface {
 	Output(job string, offset int64, n int) (output []byte, size int64, path string, err error)
 	SaveResult(job string, result []byte)
 	Result(job string) ([]byte, error)
+	Collected(job string)
 	Forget(job string, removeFiles bool)
 }
 

@@ -28,6 +28,8 @@ func (f memoryFiles) Output(job string, offset int64, n int) ([]byte, int64, str
 	return rest[:min(n, len(rest))], int64(len(all)), job + ".log", nil
 }
 
+func (f memoryFiles) Collected(job string) { f[job+".collected"] = []byte{} }
+
 func (f memoryFiles) Forget(job string, removeFiles bool) {
 	if removeFiles {
 		delete(f, job+".log")
@@ -103,7 +105,13 @@ func TestLongCallBecomesAJobWhoseResultIsKept(t *testing.T) {
 	b.wait(jobAfter)
 	b.expect(ToClient, `~(90 s, 31%). Call guard_wait again.\nNew output:\nlater"}],"_meta"`)
 	b.client(jobCall(4, waitTool, job, ""), jobCall(5, waitTool, job, ""), cancel(4), cancel(1))
+	if b.files[job+".collected"] != nil {
+		t.Error("a running job is marked as collected")
+	}
 	b.stdout(answer(1, result))
+	if b.files[job+".collected"] == nil {
+		t.Error("the job is not marked as collected")
+	}
 	b.client(jobCall(6, waitTool, job, ""))
 	b.expect(ToClient, answer(5, result), answer(6, result))
 	b.expect(ToServer, toolCall(1), "~task", cancel(2))

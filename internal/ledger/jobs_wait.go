@@ -109,7 +109,7 @@ func (p *jobsPolicy) deliver(w waiter, result []byte) {
 		p.answer(w.call, j.result(now, text, false), w.stateless)
 		return
 	}
-	j.collected = true
+	p.collect(j)
 	p.answer(w.call, result, w.stateless)
 }
 

@@ -6,6 +6,7 @@ import (
 
 	"github.com/mcpguard/mcp-guard/internal/mcp"
 	"github.com/mcpguard/mcp-guard/internal/noise"
+	"github.com/mcpguard/mcp-guard/internal/rawjson"
 )
 
 // attachPolicy shows the client the server's last output: --attach.
@@ -65,7 +66,7 @@ func (p *attachPolicy) reply(c *call, r reply) (reply, bool) {
 	case r.origin == fromFault && p.toErrors:
 		r.sequel += quoteOutput("The server's last output", p.tail.Since(c.outputBefore))
 	case r.origin == fromServer && !r.failed && c.method == mcp.CallTool && (p.toResults || p.toErrors && isErrorResult(r.raw)):
-		r.raw = p.withOutput(c, r.raw)
+		r.parts = p.withOutput(c, r.raw)
 	}
 	return r, false
 }
@@ -94,14 +95,15 @@ func (p *attachPolicy) explainCrash(c *call, r reply) reply {
 	return r
 }
 
-func (p *attachPolicy) withOutput(c *call, response []byte) []byte {
+// withOutput returns the parts of a response with one more block, or nil if it stays as it is.
+func (p *attachPolicy) withOutput(c *call, response []byte) [][]byte {
 	output := p.tail.Summary(c.outputBefore)
 	if output == "" {
-		return response
+		return nil
 	}
 	title := noise.Prefix + "the server's last output during this call"
 	if p.lastShared > c.outputBefore {
 		title += sharedNote
 	}
-	return withBlock(response, title+":\n"+output)
+	return rawjson.AppendInParts(response, textBlock(title+":\n"+output), "result", "content")
 }

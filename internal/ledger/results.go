@@ -30,14 +30,6 @@ func textBlock(text string) []byte {
 	return fmt.Appendf(nil, `{"type":"text","text":%s}`, rawjson.Quote(text))
 }
 
-// withBlock adds a text block to the response of a tool, after the others.
-func withBlock(response []byte, text string) []byte {
-	if !rawjson.IsArray(rawjson.Get(response, "result", "content")) {
-		return response
-	}
-	return rawjson.Append(response, textBlock(text), "result", "content")
-}
-
 func isErrorResult(response []byte) bool {
 	return mcp.IsToolError(rawjson.Get(response, "result"))
 }

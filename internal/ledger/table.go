@@ -133,6 +133,13 @@ func (t *requestTable) settle(c *call, r reply) []byte {
 	} else if t.sawUnparsedLine {
 		t.answeredSinceUnparsed.add(c.key)
 	}
+	if r.parts != nil && len(r.raw) > holdLimit && c.client == waiting && !c.inBatch && !c.renamed && t.out.toClientInParts(r.parts) {
+		c.client = answered
+		return nil
+	}
+	if r.parts != nil {
+		r.raw = slices.Concat(r.parts...)
+	}
 	if c.client != waiting {
 		c.onReply(r)
 		return nil

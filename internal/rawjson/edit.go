@@ -16,7 +16,7 @@ func Set(object, value []byte, path ...string) []byte {
 		}
 		value = Member(missing[0], value)
 		if IsObject(object[start:end]) {
-			return insertItem(object, start, end, value)
+			return slices.Concat(withItem(object, start, end, value)...)
 		}
 		value = Object([][]byte{value})
 	}
@@ -35,24 +35,29 @@ func locate(v []byte, path []string) (start, end int, missing []string) {
 	return start, end, path
 }
 
-// Append returns a copy of v with one more item at the end of the array or object at a path of keys.
-// It returns v itself if neither is there.
-func Append(v, item []byte, path ...string) []byte {
-	start, end, missing := locate(v, path)
-	if len(missing) > 0 || !IsArray(v[start:end]) && !IsObject(v[start:end]) {
-		return v
-	}
-	return insertItem(v, start, end, item)
+// Append returns a copy of an array, or an object, with one more item at its end.
+func Append(container, item []byte) []byte {
+	return slices.Concat(withItem(container, 0, len(container), item)...)
 }
 
-// insertItem adds to the container v[start:end]. It makes one copy, as v may be very large.
-func insertItem(v []byte, start, end int, item []byte) []byte {
+// AppendInParts adds an item to the array at a path of keys, without a copy of v, which may be very large.
+// It returns the parts that make up the outcome, or nil if there is no array.
+func AppendInParts(v, item []byte, path ...string) [][]byte {
+	start, end, missing := locate(v, path)
+	if len(missing) > 0 || !IsArray(v[start:end]) {
+		return nil
+	}
+	return withItem(v, start, end, item)
+}
+
+// withItem returns the parts of v with one more item in the container v[start:end].
+func withItem(v []byte, start, end int, item []byte) [][]byte {
 	last := end - 1
 	comma := []byte(",")
 	if skipSpace(v, start+1) == last {
 		comma = nil
 	}
-	return slices.Concat(v[:last], comma, item, v[last:])
+	return [][]byte{v[:last], comma, item, v[last:]}
 }
 
 // Delete returns a copy of object without the members of that key.
