@@ -63,9 +63,8 @@ func TestIDUsedAgainGetsItsOwnResult(t *testing.T) {
 	}
 }
 
-func TestNonFiniteNumbersKeepTheirMeaning(t *testing.T) {
+func TestTypeScriptClientGetsNonFiniteNumbersAsStrings(t *testing.T) {
 	t.Parallel()
-	// The Python client's report cannot carry such numbers, so its side is in TestPythonClientReadsNonFiniteNumbers.
 	outcome := testkit.Drive(t, "typescript", testkit.Plan{Command: guarded(testkit.Actor(""), "--jobs", "--job-after=300ms"), Calls: []testkit.Call{
 		{Tool: "act", Arguments: object{"code": nonFiniteReply}, Follow: true},
 		{Tool: "act", Arguments: object{"code": "time.sleep(0.8); " + nonFiniteReply}, Follow: true},
@@ -204,15 +203,19 @@ func TestLargeMessagesFitALimitedAddressSpace(t *testing.T) {
 		t.Fatalf("%v: %s", err, output)
 	}
 	const size = 99 << 20
-	limited := []string{"sh", "-c", `ulimit -S -v 1048576; exec "$@"`, "sh", guard, "--attach=always", "--jobs", "--job-after=1h", "--"}
-	c := testkit.Start(t, append(limited, testkit.Actor("")...)).Handshake(nil)
-	for range 2 {
-		request := object{"code": "reply(str(len(LINE) >> 20))", "data": strings.Repeat("x", size)}
-		equal(t, "MiB that the server got", c.Call("act", request).Text(), "99")
-		result := c.Result(c.Act(fmt.Sprintf(`out('a warning\n'); reply('x' * %d)`, size)))
-		equal(t, "size of the result", len(result.Content[0].Text), size)
-		testkit.Contains(t, result.Content[1].Text, "a warning")
-	}
+	limited := []string{"sh", "-c", `ulimit -S -v 1048576; exec "$@"`, "sh", guard, longGrace, "--attach=always", "--jobs", "--job-after=1h", "--"}
+	start := func() *testkit.Conn { return testkit.Start(t, append(limited, testkit.Actor("")...)).Handshake(nil) }
+	c := start()
+	id := c.Begin("act", object{"code": "reply(str(len(LINE) >> 20))", "data": strings.Repeat("x", size)})
+	equal(t, "exit status after the request", c.Close(), 0)
+	equal(t, "MiB that the server got", c.Result(id).Text(), "99")
+
+	c = start()
+	id = c.Act(fmt.Sprintf(`out('a warning\n'); reply('x' * %d)`, size))
+	equal(t, "exit status after the response", c.Close(), 0)
+	result := c.Result(id)
+	equal(t, "size of the result", len(result.Content[0].Text), size)
+	testkit.Contains(t, result.Content[1].Text, "a warning")
 }
 
 const labKey = "zq7Lm2Xv9Rt4Wp8Ks1Nd"

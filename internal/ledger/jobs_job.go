@@ -137,12 +137,12 @@ func errorText(r reply, masker *secret.Masker) string {
 func (p *jobsPolicy) interim(j *job) []byte {
 	text := fmt.Sprintf("Still running, not failed: %s is job %s (%s). Do not call it again; call %s with this jobId.",
 		j.tool, j.id, p.progressOf(j), waitTool)
-	for _, twin := range slices.Backward(p.jobs) {
-		if twin != j && twin.announced && !twin.collected && !twin.needsInput && twin.arguments == j.arguments {
-			text += fmt.Sprintf(" Job %s (%s, not collected) has the same tool and arguments; if one is enough, stop the other with %s.",
-				twin.id, twin.status, cancelTool)
-			break
-		}
+	isTwin := func(other *job) bool {
+		return other != j && other.announced && !other.collected && !other.needsInput && other.arguments == j.arguments
+	}
+	if i := slices.IndexFunc(p.jobs, isTwin); i >= 0 {
+		text += fmt.Sprintf(" Job %s (%s, not collected) has the same tool and arguments; if one is enough, stop the other with %s.",
+			p.jobs[i].id, p.jobs[i].status, cancelTool)
 	}
 	return j.result(p.act.now, text+p.newOutput(j, "Last output"), true)
 }
