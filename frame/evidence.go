@@ -20,14 +20,15 @@ const (
 	Labelled
 	// AfterWords means that the frame reads like the end of a sentence, as in "got {...}".
 	AfterWords
-	// InPieces means that the frame came in several writes.
+	// InPieces means that a torn response came in several writes.
 	InPieces
-	// AtRisk means that another writer may have been at work while the frame was
-	// written. If unfinished noise follows it, some may be inside it too.
+	// AtRisk means that something in the frame could be noise. It is the server's
+	// own data unless another writer is at work, which only time can show.
 	AtRisk
 	// Spliced means that other output is likely to be inside the frame.
 	Spliced
 	// Crossed means that the frame began inside another, and may have that one's end.
+	// It also marks the noise of such a frame that broke off in its turn.
 	Crossed
 	// Cleaned means that another writer's output was taken out of the frame.
 	Cleaned
@@ -36,10 +37,14 @@ const (
 	// Overlapping means that a frame which broke off earlier has yet to show its end.
 	// If its writer is still at work, some of its data may be inside this frame.
 	Overlapping
+	// Unended means that the line end of an Overlapping frame has yet to come. It also marks noise that comes in its place.
+	Unended
 	// BrokenStart marks the noise that holds the start of such a frame.
 	BrokenStart
 	// BrokenEnd marks the noise that holds its end.
 	BrokenEnd
+	// Abridged marks noise that the server did not write: it stands for the Payload that follows.
+	Abridged
 )
 
 // Has reports whether e holds any of the signs.
@@ -59,7 +64,7 @@ func readLead(lead []byte) Evidence {
 		if !quoted && (unicode.IsLetter(before) || unicode.IsDigit(before) || before == '_' || before == ']' || before == ')') {
 			return Labelled
 		}
-	case last == '.' || last == ',' || last == '[':
+	case last == '.' || last == ',' || last == '[' || bytes.Contains(text, []byte(`":`)): // The words of JSON are no sentence.
 	case len(text) < len(lead) && !isEscapeAtEnd(lead) && (last == '>' || last == '<' || bytes.ContainsFunc(text, unicode.IsLetter)):
 		return AfterWords
 	}

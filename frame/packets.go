@@ -6,88 +6,56 @@ import (
 	"slices"
 )
 
-const (
-	// longestIntruder is the size up to which an unknown packet between two pages
-	// looks more like another writer's noise than like a piece of the frame.
-	longestIntruder = 64
-	// framesAtRisk is for how many frames unfinished noise counts as recent.
-	framesAtRisk = 16
-	// relayedSize is the size from which a frame may have been interrupted in a
-	// pipe further back, behind a relay such as ssh that keeps no boundaries.
-	relayedSize = 64 << 10
-)
+// recentFrames is for how many frames unfinished noise counts as recent.
+const recentFrames = 16
 
 var packetSeed = maphash.MakeSeed()
 
 // packetRules tell a frame's own packets from those of other writers.
 //
-// A packet is one write, or one page of a larger write. The SDKs and the common
-// stdio libraries send a frame as whole pages and one tail, so a short packet in
-// the middle of such a frame is another writer's. The rules drop it only on strong
-// evidence, and otherwise mark the frame, so that it can be refused.
-//
-// The rules know nothing of JSON. The scanner shows them each packet, then
-// says whether that was noise, and asks for a verdict on each frame.
+// A packet is one write, or one page of a larger write. Only a packet in the middle
+// of a frame can be another writer's. It is suspect if the frame is valid without
+// it, and it looks like the noise that was seen. The SDKs and the common stdio
+// libraries send a frame as whole pages and one tail, so from such a frame known
+// noise can even be taken out.
 type packetRules struct {
 	pageSize int // zero if packets are mere reads, which tell nothing of writes
 
-	afterPage bool // the last packet, not counting intruders, was a whole page
-	paged     bool // a large frame has come as whole pages and one tail
-	intruded  bool // a frame has had intruders, which may have been the ends of the server's own writes
-	irregular bool // a frame has come in other pieces, so no packet is dropped again
-	crossed   bool // a frame has begun inside another, so known noise is not dropped again
-	// calm counts down the frames since one that began on another write's unfinished line.
-	calm int
+	afterPage    bool // the last packet, not counting dropped ones, was a whole page
+	writesPages  bool // a large frame has come as whole pages and one tail
+	sawSuspect   bool // a frame has had suspect packets, which may have been the ends of its own writes
+	writesPieces bool // a frame has come in other pieces, so no packet is dropped again
 
-	noise      hashSet  // the packets seen between frames
-	unfinished hashSet  // those of them on whose line a frame began
-	line       []uint64 // the noise packets on the current line
+	noise          hashSet // the packets seen between frames
+	longestNoise   int     // of those that could hide in a string
+	numericNoise   byteSet // the bytes of those that could hide among numbers
+	sawOpenLine    bool    // a frame has begun on another write's unfinished line
+	framesSinceOne int     // since such a frame
 }
-
-// A packetRole is what a packet is to the frame that is open when it comes.
-type packetRole uint8
-
-const (
-	page     packetRole = iota // a whole page of a longer write
-	piece                      // the end of a write
-	intruder                   // a small write between two pages, which is probably noise but may be data
-	foreign                    // another writer's, to be dropped
-)
 
 // A frameHistory is how the packets of one frame came.
 type frameHistory struct {
-	size        int
-	packets     bool // it lies in more than one
-	pieces      bool // a piece ended inside it
-	intruders   bool
-	knownNoise  bool // a packet inside it equals unfinished noise
-	drops       int  // counted up to two
-	onOpenLine  bool // the write in which it begins began on an unfinished line
-	afterOwnRun bool // noise stands before it in that same write
+	packets    bool // it lies in more than one
+	pieces     bool // a write that is not suspect ended inside it, short of a whole page
+	suspect    bool // a packet in its middle looks like noise
+	knownNoise bool // and equals a packet of noise
+	drops      int  // counted up to two
+	onOpenLine bool // the write in which it begins began on an unfinished line
 }
 
-// classify judges the next packet. It reports too whether that equals known noise, if it is kept.
-func (r *packetRules) classify(packet []byte, inValue bool) (role packetRole, knownNoise bool) {
-	if len(packet) > r.pageSize {
-		r.pageSize = 0 // Some writer has a descriptor without boundaries, so writes may have merged.
+// isForeign reports whether a packet that comes while a frame is open is surely another writer's.
+func (r *packetRules) isForeign(packet []byte) bool {
+	return r.afterPage && !r.writesPieces && len(packet) < r.pageSize && !mayEndFrame(packet) && (hasControl(packet) || r.noise.has(packet))
+}
+
+// resemblesText reports whether a packet that lies wholly inside a string looks like noise.
+// Noise varies, as a counter does, so only its size is compared. Before any has been
+// seen, a few bytes that follow a whole page may be the first of it.
+func (r *packetRules) resemblesText(packet []byte) bool {
+	if len(packet) == r.pageSize {
+		return r.longestNoise > 0 && r.noise.has(packet)
 	}
-	if r.pageSize == 0 {
-		return piece, false
-	}
-	whole := len(packet) == r.pageSize
-	betweenPages := inValue && r.afterPage && !whole && !mayEndFrame(packet)
-	if betweenPages && !r.irregular && (hasControl(packet) || !r.crossed && r.noise.has(packet)) {
-		return foreign, false
-	}
-	knownNoise = inValue && r.unfinished.has(packet)
-	if betweenPages && len(packet) <= longestIntruder {
-		return intruder, knownNoise
-	}
-	r.afterPage = whole
-	if whole {
-		return page, knownNoise
-	}
-	return piece, knownNoise
+	return len(packet) <= 2*r.longestNoise+8 && (r.longestNoise > 0 || r.afterPage)
 }
 
 // mayEndFrame reports whether a packet can hold the last bracket of an object or a batch.
@@ -99,68 +67,63 @@ func hasControl(packet []byte) bool {
 	return slices.ContainsFunc(packet, func(c byte) bool { return c < ' ' })
 }
 
-// sawNoise takes a packet that had no part in any frame.
-func (r *packetRules) sawNoise(packet []byte) {
-	if r.pageSize == 0 {
+// sawNoise takes a packet that had no part in any frame. While a broken response
+// lacks its end, the packet may be a part of that, and is not remembered whole.
+func (r *packetRules) sawNoise(packet []byte, mayBeResponse bool) {
+	const longestAmidResponse = 16
+	if !mayBeResponse {
+		r.noise.add(packet)
+	} else if len(packet) > longestAmidResponse {
 		return
 	}
-	hash := maphash.Bytes(packetSeed, packet)
-	r.noise.add(hash)
-	if bytes.IndexByte(packet, '\n') >= 0 {
-		r.line = r.line[:0]
-	} else if len(r.line) < 16 && !slices.Contains(r.line, hash) {
-		r.line = append(r.line, hash)
+	switch {
+	case hasControl(packet):
+	case len(packet) == r.pageSize:
+		r.longestNoise = max(r.longestNoise, 1) // Its size is that of every page, and says nothing.
+	default:
+		r.longestNoise = max(r.longestNoise, len(packet))
+	}
+	if !mayBeResponse && len(bytes.TrimLeft(packet, "0123456789.eE+-, \t\r\n")) == 0 {
+		r.numericNoise.add(packet)
 	}
 }
 
-// sawCrossing takes the news that a frame began inside another. Pieces of the two are then
-// mistaken for noise, so a later packet that equals known noise may be the server's own data.
-func (r *packetRules) sawCrossing() { r.crossed = true }
-
 // judge learns from a finished frame, and returns the signs of whether it is whole.
 func (r *packetRules) judge(h frameHistory) (signs Evidence) {
+	r.framesSinceOne++
 	if h.onOpenLine {
-		r.calm = framesAtRisk
-		for _, hash := range r.line {
-			r.unfinished.add(hash)
-		}
+		r.sawOpenLine, r.framesSinceOne = true, 0
 	}
-	r.line = r.line[:0]
-	noiseLately := r.calm > 0
-	r.calm = max(0, r.calm-1)
 	if !h.packets {
 		return 0
-	}
-	inPieces := h.pieces || h.intruders
-	if inPieces {
-		signs |= InPieces
 	}
 	if h.drops > 0 {
 		signs |= Cleaned
 	}
-	// A dropped packet may be the end of a write of the server's own, unless it is known to write otherwise.
-	// Two such ends that both look like noise are too unlikely, if there have been no others.
-	unprovenDrop := h.drops > 0 && (inPieces || !r.paged && (h.drops == 1 || r.intruded))
+	// A dropped packet may have been the end of one of the server's own writes, unless the
+	// server is known to write whole pages, or it happened twice and no packet has been in doubt before.
+	unprovenDrop := h.drops > 0 && (h.pieces || h.suspect || !r.writesPages && (h.drops == 1 || r.sawSuspect))
 	switch {
-	case h.knownNoise, unprovenDrop, r.pageSize > 0 && inPieces && h.onOpenLine:
+	case unprovenDrop, h.suspect && r.sawOpenLine && (h.knownNoise || r.framesSinceOne < recentFrames):
 		signs |= Spliced
-	case h.intruders && !r.irregular, noiseLately && (inPieces || r.irregular), h.afterOwnRun && h.size > relayedSize:
+	case h.suspect:
 		signs |= AtRisk
+	case !h.pieces:
+		r.writesPages = true
 	}
-	r.irregular = r.irregular || h.pieces
-	r.intruded = r.intruded || h.intruders
-	r.paged = r.paged || !inPieces && !unprovenDrop
+	r.sawSuspect = r.sawSuspect || h.suspect
+	r.writesPieces = r.writesPieces || h.pieces
 	return signs
 }
 
 // A hashSet keeps at least its last 512 members, and at most twice as many.
 type hashSet struct{ young, old map[uint64]bool }
 
-func (s *hashSet) add(hash uint64) {
+func (s *hashSet) add(packet []byte) {
 	if s.young == nil || len(s.young) == 512 {
 		s.young, s.old = map[uint64]bool{}, s.young
 	}
-	s.young[hash] = true
+	s.young[maphash.Bytes(packetSeed, packet)] = true
 }
 
 func (s *hashSet) has(packet []byte) bool {

@@ -91,6 +91,7 @@ func TestFramesInWholePagesComeOutOfNoiseIntact(t *testing.T) {
 	}
 }
 
+// A piece of the frame that is as short as the noise may be marked too. No other sound frame may.
 func TestFramesInAnyPiecesAreIntactOrMarked(t *testing.T) {
 	for seed := range uint64(1000) {
 		r := rand.New(rand.NewPCG(seed, 6))
@@ -100,26 +101,31 @@ func TestFramesInAnyPiecesAreIntactOrMarked(t *testing.T) {
 			pipe.write(".")
 		}
 		pipe.write(ok + "\n")
-		want := []string{ok}
+		want, mayBeMarked := []string{ok}, map[string]bool{}
 		for id := range 6 {
-			want = append(want, largeResponse(r, id))
-			for rest := want[id+1] + "\n"; rest != ""; {
+			frame, amidNoise := largeResponse(r, id), noisy && r.IntN(2) == 0
+			want = append(want, frame)
+			for rest := frame + "\n"; rest != ""; {
 				n := min(len(rest), sizes())
-				if noisy {
+				if amidNoise {
 					pipe.amidNoise(r, ".", rest[:n])
 				} else {
 					pipe.write(rest[:n])
 				}
 				rest = rest[n:]
+				mayBeMarked[frame] = mayBeMarked[frame] || amidNoise || noisy && n%128 <= 10
 			}
 		}
 		got, evidence := pipe.frames()
-		if !noisy && !slices.Equal(got, want) {
-			t.Fatalf("seed %d: with no noise about, the frames changed", seed)
+		for i, frame := range want {
+			at := slices.Index(got, frame)
+			if !mayBeMarked[frame] && (at < 0 || evidence[at].Has(Spliced|Crossed)) {
+				t.Fatalf("seed %d, noise %v: the sound frame %d was lost or marked", seed, noisy, i)
+			}
 		}
 		for i, frame := range got {
-			if evidence[i].Has(Spliced) && !noisy || !evidence[i].Has(Spliced) && !slices.Contains(want, frame) {
-				t.Fatalf("seed %d, noise %v: frame %d has the evidence %b: %s", seed, noisy, i, evidence[i], frame)
+			if !evidence[i].Has(Spliced) && !slices.Contains(want, frame) {
+				t.Fatalf("seed %d: the altered frame %d has the evidence %b: %s", seed, i, evidence[i], frame)
 			}
 		}
 	}
@@ -138,12 +144,12 @@ func TestWhenAPacketIsDropped(t *testing.T) {
 		"one, from an unknown server":             {[]string{".", first, ".", second + rest}, Cleaned | Spliced},
 		"two, from an unknown server":             {[]string{".", first, ".", second, ".", rest}, Cleaned},
 		"a line that was never seen":              {[]string{large, first, "step 1\n", second + rest}, Cleaned},
-		"a word that was never seen":              {[]string{large, first, "?", second + rest}, InPieces | AtRisk},
-		"after a piece":                           {[]string{".", large, large[:50], ".", large[50:]}, InPieces | Spliced},
-		"after a frame in pieces":                 {[]string{".", large, large[:50], large[50:], first, ".", second + rest}, InPieces | Spliced},
+		"a word that was never seen":              {[]string{large, first, "?", second + rest}, AtRisk},
+		"after a piece":                           {[]string{".", large, large[:50], ".", large[50:]}, Spliced},
+		"after a frame in pieces":                 {[]string{".", large, large[:50], large[50:], first, ".", second + rest}, Spliced},
 		"a whole page of known noise":             {[]string{dots, ".", large, first, dots, second + rest}, Spliced},
-		"pieces, with only lines about":           {[]string{"step", "\n", large[:50], large[50:]}, InPieces},
-		"pieces, on an unfinished line":           {[]string{"working", large[:50], large[50:]}, InPieces | Spliced},
+		"pieces, with only lines about":           {[]string{"step", "\n", large[:50], large[50:]}, 0},
+		"pieces, on an unfinished line":           {[]string{"working", large[:50], large[50:]}, 0},
 	} {
 		pipe := &packetPipe{pageSize: pageSize}
 		for _, write := range c.writes {
@@ -158,7 +164,7 @@ func TestWhenAPacketIsDropped(t *testing.T) {
 func TestReadLargerThanAPageEndsTheBoundaries(t *testing.T) {
 	large := `{"jsonrpc":"2.0","id":7,"result":"` + strings.Repeat("x", 200) + `"}` + "\n"
 	pipe := &packetPipe{pageSize: 64, packets: [][]byte{[]byte("."), []byte(large), []byte(large[:64]), []byte("."), []byte(large[64:])}}
-	if _, evidence := pipe.frames(); !slices.Equal(evidence, []Evidence{0, InPieces | AtRisk}) {
+	if _, evidence := pipe.frames(); !slices.Equal(evidence, []Evidence{0, AtRisk}) {
 		t.Errorf("the evidence is %b", evidence)
 	}
 }

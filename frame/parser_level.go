@@ -31,6 +31,7 @@ const (
 	sawFrameKey // a frame key came within frameKeyWindow; for an array, in one of its elements
 	notBatch    // the level is an array with an element that is not a message
 	holdsFrame  // a frame was found among its items
+	twoVersions // it has jsonrpc twice, as the start of one response with the end of another does
 	reported    // the level was announced as torn or oversized
 )
 
@@ -127,6 +128,7 @@ func (p *parser) noteValueStart(c byte) {
 	case methodMember:
 		top.set(hasMethod, c == '"')
 	case versionMember:
+		top.set(twoVersions, top.has(hasVersion))
 		top.set(hasVersion, false)
 	case resultMember:
 		top.flags |= hasResult

@@ -1,6 +1,9 @@
 package frame
 
-import "io"
+import (
+	"bytes"
+	"io"
+)
 
 // Overview for maintainers
 //
@@ -53,19 +56,21 @@ import "io"
 //
 // Input enters the buffer one read or one packet at a time (scanner_writes.go).
 // When a frame closes, weigh turns where those began into its Evidence, with the
-// rules for labels (evidence.go) and for other writers' packets (packets.go).
+// rules for labels (evidence.go), for other writers' packets (packets.go), and for
+// a stream that shows no packets (reads.go).
 
 // A Kind is the kind of an [Event].
 type Kind uint8
 
-// The kinds of event. The bytes of a torn, oversized or malformed frame are noise too.
+// The kinds of event. The bytes of a torn, oversized or malformed frame come as Noise and Payload too.
 const (
 	Noise     Kind = iota // Data is noise
 	Frame                 // Data is a frame, without a line end
 	Repaired              // the last frame's line end needed Repairs
-	Torn                  // the response to ID stopped being JSON; Data is the control character in a string, if that was why
+	Torn                  // a response stopped being JSON; ID is nil if it was lost; Data is the control character in a string, if that was why
 	Oversized             // a frame passed a limit; ID is set if it is a response's and could be read
 	Malformed             // Data, alone on its line, is a response to ID but for a right jsonrpc, or for a result or error
+	Payload               // Data is more of a torn, oversized or malformed response than is worth showing
 )
 
 // An Event is something that a [Scanner] found.
@@ -78,6 +83,14 @@ type Event struct {
 	Data     []byte
 	ID       []byte
 	Messages []Message // the messages in a frame
+}
+
+// Keep returns a frame's Data in memory that later scans leave alone. A large frame is not copied.
+func (e *Event) Keep() []byte {
+	if len(e.Data) > largeBuffer {
+		return e.Data
+	}
+	return bytes.Clone(e.Data)
 }
 
 const (
@@ -98,6 +111,9 @@ type Scanner struct {
 	emitted int // the first byte that is in no event yet
 	atEOF   bool
 
+	filledBuffer bool // the last read ended for lack of room
+	lentBuffer   bool // it holds a frame that [Event.Keep] does not copy
+
 	parser
 	mode            mode
 	glued           bool   // the current line has had noise
@@ -105,11 +121,14 @@ type Scanner struct {
 	preambleRepairs Repair // the repairs to report if that preamble is dropped
 	nested          []span // frames inside the open value
 	torn            tornResponse
-	brokenOnLine    bool     // a frame broke off on the current line
-	endsToCome      int      // how many frames broke off, and have yet to show their ends
+	brokenOnLine    bool // a frame broke off on the current line
+	endsToCome      int  // how many frames broke off, and have yet to show their ends
+	unended         bool // the last frame was marked Unended, and nothing has followed it
+	payload         payload
 	noiseEvidence   Evidence // of the noise that is not emitted yet
 
 	rules  packetRules
+	reads  readRules
 	writes writeMarks
 
 	events   []Event
@@ -152,9 +171,10 @@ func (s *Scanner) scanRead() error {
 	s.makeRoom(minimumRead)
 	n, err := s.source.Read(s.buf[len(s.buf):cap(s.buf)])
 	if n > 0 {
-		s.beginPacket(piece)
+		s.beginPacket()
 	}
 	s.buf = s.buf[:len(s.buf)+n]
+	s.filledBuffer = len(s.buf) == cap(s.buf)
 	s.atEOF = err != nil
 	s.scanBuffer()
 	return err
@@ -168,6 +188,7 @@ func (s *Scanner) scanBuffer() {
 
 // beginLine follows a newline that is outside any value.
 func (s *Scanner) beginLine() {
+	s.reportUnnamed()
 	s.mode = atLineStart
 	s.glued = false
 	s.brokenOnLine = false

@@ -19,6 +19,7 @@ func (s *Scanner) firstHeld() int {
 			break
 		}
 		if s.pos-l.start > s.limit && l.isResponse() {
+			s.beginPayload(l)
 			s.report(Oversized, l, s.isGlued(s.firstCandidate) || !l.has(hasVersion))
 		}
 	}
@@ -40,6 +41,8 @@ func (s *Scanner) makeRoom(need int) {
 	switch {
 	case size == 0, size > largeBuffer && keepsLittle:
 		size = smallBuffer
+	case s.lentBuffer:
+		size = smallBuffer
 	case size-len(s.buf) >= need && (!keepsLittle || len(s.stack) > 0):
 		return
 	case len(kept) > size/2:
@@ -48,26 +51,28 @@ func (s *Scanner) makeRoom(need int) {
 	for size < len(kept)+need {
 		size *= 2
 	}
-	if size != cap(s.buf) {
-		s.buf = make([]byte, 0, size)
+	if size != cap(s.buf) || s.lentBuffer {
+		s.buf, s.lentBuffer = make([]byte, 0, size), false
 	}
 	s.buf = append(s.buf[:0], kept...)
 	s.emitted -= done
 	s.preambleStart -= done
 	s.shift(done)
 	s.writes.shift(done)
+	s.payload.start -= done
+	s.payload.lost -= done
 	for i := range s.nested {
 		s.nested[i].shift(done)
 		s.nested[i].end -= done
 	}
 }
 
-// grownSize returns the next size of a buffer. Small ones grow fourfold, which copies least.
-// Large ones grow gently, as one large allocation ends a Go program under ulimit -v.
+// grownSize returns the next size of a buffer. It grows fourfold, which copies least. Go never gives
+// address space back, so under ulimit -v all the sizes add up, and the last step goes straight to the limit.
 func grownSize(size, limit int) int {
 	grown := min(4*size, 2*size+16<<20)
-	if size <= limit && grown > limit+largeBuffer {
-		return limit + largeBuffer // No more than that is held.
+	if most := limit + largeBuffer; size <= limit && (grown > most || size > largeBuffer && 3*grown > most) {
+		return most // No more than that is held.
 	}
 	return grown
 }

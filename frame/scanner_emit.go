@@ -6,9 +6,27 @@ import (
 )
 
 func (s *Scanner) emitNoise(end int) {
+	if end <= s.emitted {
+		return
+	}
+	s.torn.search(s.buf[max(0, s.emitted-len(`"result`)):end])
+	if s.payload.open {
+		s.emitUpTo(Noise, min(end, s.payload.start))
+		s.emitPayload(end)
+	}
+	if s.rules.pageSize == 0 {
+		s.reads.learn(s.buf[s.emitted:end])
+	}
+	s.emitUpTo(Noise, end)
+}
+
+func (s *Scanner) emitUpTo(kind Kind, end int) {
 	if end > s.emitted {
-		s.events = append(s.events, Event{Kind: Noise, Evidence: s.noiseEvidence, Data: s.buf[s.emitted:end:end]})
-		s.emitted, s.noiseEvidence = end, 0
+		s.events = append(s.events, Event{Kind: kind, Evidence: s.noiseEvidence, Data: s.buf[s.emitted:end:end]})
+		s.emitted = end
+		if kind == Noise {
+			s.noiseEvidence &= CutOff
+		}
 	}
 }
 
@@ -39,13 +57,11 @@ func (s *Scanner) emitFrame(frame span, preambleStart int, repairs Repair, glued
 		s.messages = describeAll(s.messages, data)
 	}
 	frame.evidence |= s.crossingOf(&frame, glued)
-	if frame.evidence.Has(Crossed) {
-		s.rules.sawCrossing()
-	}
+	s.lentBuffer = s.lentBuffer || len(data) > largeBuffer
 	// A whole response shows that the server has moved on, so the end of a torn
 	// one will not come. A notification does not: another thread may have sent it.
-	if !glued && frame.isResponse() {
-		s.torn = tornResponse{}
+	if frame.isResponse() && !frame.evidence.Has(Crossed) && (!glued || s.endsToCome == 0 && !frame.evidence.Has(Labelled|AfterWords)) {
+		s.torn, s.payload = tornResponse{}, payload{}
 	}
 	s.events = append(s.events, Event{
 		Kind: Frame, Glued: glued, Followed: s.isFollowed(frame.end), Repairs: repairs, Evidence: frame.evidence,

@@ -12,7 +12,16 @@ import (
 type tornResponse struct {
 	waiting    bool  // the end of the response has not been seen yet
 	hasVersion bool  // the version came before the break
+	hasOutcome bool  // a result or an error has come, so it is a response
+	sawBrace   bool  // the current line has a brace that closes nothing
 	event      Event // what to emit when the end is seen
+}
+
+// search looks in the noise after the break for a key that only a response has.
+func (t *tornResponse) search(noise []byte) {
+	if t.waiting && !t.hasOutcome {
+		t.hasOutcome = bytes.Contains(noise, []byte(`"result"`)) || bytes.Contains(noise, []byte(`"error"`))
+	}
 }
 
 // idOf returns a level's id if it has one that is still in the buffer.
@@ -31,7 +40,7 @@ func (s *Scanner) originAt(depth int) Evidence { return s.originOf(&s.stack[dept
 // lossEvent describes a response that will not be emitted.
 func (s *Scanner) lossEvent(kind Kind, l *level, glued bool) Event {
 	event := Event{Kind: kind, ID: s.idOf(l), Glued: glued, Evidence: s.originOf(l, glued)}
-	if max(s.writes.piece, s.writes.intruder) > l.start || s.rules.pageSize == 0 {
+	if max(s.writes.piece, s.writes.suspect) > l.start || s.rules.pageSize == 0 {
 		event.Evidence |= InPieces
 	}
 	if kind == Torn && s.inQuotes() && s.pos < len(s.buf) && s.buf[s.pos] < ' ' {
@@ -50,6 +59,12 @@ func (s *Scanner) report(kind Kind, l *level, glued bool) {
 
 // reportIfMalformed announces a complete value that is no frame, if it can only have been meant as a response.
 func (s *Scanner) reportIfMalformed(value *span) {
+	disturbed := s.writes.suspect > value.start || s.glued && s.brokenOnLine && value.start < s.writes.packet
+	if disturbed && value.has(hasVersion|hasResult|hasError) && !value.has(hasMethod) {
+		s.beginPayload(&value.level)
+		s.events = append(s.events, s.lossEvent(Torn, &value.level, s.glued))
+		return
+	}
 	// Dots from another writer may stand before it.
 	alone := (!s.glued || s.originOf(&value.level, true) == BeginsWrite) && !s.isFollowed(value.end)
 	held := value.start >= s.emitted && value.end-value.start <= s.limit
@@ -62,6 +77,7 @@ func (s *Scanner) reportIfMalformed(value *span) {
 			return
 		}
 	}
+	s.beginPayload(&value.level)
 	s.events = append(s.events, Event{Kind: Malformed, ID: s.idOf(&value.level), Data: data})
 }
 
@@ -69,6 +85,7 @@ func (s *Scanner) reportIfMalformed(value *span) {
 // batch, elements are its messages, and each response among them is announced.
 func (s *Scanner) reportOversized(frame *level, elements []span) {
 	glued := s.isGlued(len(s.stack))
+	s.beginPayload(frame)
 	if frame.isResponse() {
 		s.report(Oversized, frame, glued)
 	}
@@ -97,7 +114,7 @@ func (s *Scanner) expireNested() {
 // reportTorn announces that the open level at depth will never close.
 func (s *Scanner) reportTorn(depth int) {
 	l := &s.stack[depth]
-	if !l.isResponse() {
+	if l.has(hasMethod) {
 		return
 	}
 	if s.pos-l.start > s.limit {
@@ -111,15 +128,19 @@ func (s *Scanner) reportTorn(depth int) {
 // are known. Otherwise it leaves that to scanStrayBrace.
 func (s *Scanner) reportUnfinished(kind Kind, depth int) {
 	l := &s.stack[depth]
+	if l.idFrom == s.tokenStart && s.state == afterValue && isDigit(s.buf[max(0, l.idTo-1)]) {
+		l.idTo = l.idFrom // The break may have cut the id short, or added to it.
+	}
 	id := s.idOf(l)
-	if id != nil && l.has(hasVersion) {
+	s.beginPayload(l)
+	if id != nil && l.has(hasVersion) && l.isResponse() && (kind == Oversized || !s.originAt(depth).Has(AfterWords)) {
 		s.report(kind, l, s.isGlued(depth))
 	} else if !l.has(reported) && !s.torn.waiting {
 		// Glued is left false. It warns that the response may be a quotation in a
 		// log line, but a log that cuts a response short never prints its end.
 		event := s.lossEvent(kind, l, s.isGlued(depth))
 		event.ID, event.Glued = bytes.Clone(id), false
-		s.torn = tornResponse{waiting: true, hasVersion: l.has(hasVersion), event: event}
+		s.torn = tornResponse{waiting: true, hasVersion: l.has(hasVersion), hasOutcome: l.isResponse(), event: event}
 	}
 }
 
@@ -140,16 +161,31 @@ func (s *Scanner) scanStrayBrace() bool {
 		complete = s.pos+1 == len(s.buf) || !bytes.ContainsAny(s.buf[s.pos+1:s.pos+2], ",]}")
 	}
 	s.noteStrayBrace(s.pos)
-	event := s.torn.event
-	if event.ID == nil {
-		event.ID = id
-	}
-	if complete && event.ID != nil {
+	s.emitNoise(s.pos)
+	s.torn.sawBrace = s.torn.waiting
+	switch event := s.torn.event; {
+	case complete && id != nil && !s.torn.waiting:
+		s.events = append(s.events, Event{Kind: Torn, ID: id}) // Its start was lost among other broken frames.
+	case complete && (id != nil || event.ID != nil) && s.torn.hasOutcome:
+		if event.ID == nil {
+			event.ID = id
+		}
 		s.events = append(s.events, event)
 		s.torn = tornResponse{}
 	}
 	s.pos++
 	return true
+}
+
+// reportUnnamed runs at the end of a line. If a torn response ended on it, that is announced even without its id.
+func (s *Scanner) reportUnnamed() {
+	if s.torn.sawBrace && s.torn.hasOutcome {
+		s.events = append(s.events, s.torn.event)
+	}
+	// A log that cuts a response short ends with its line.
+	if s.torn.sawBrace || s.torn.event.Evidence.Has(Labelled|AfterWords) {
+		s.torn = tornResponse{}
+	}
 }
 
 // cutLastMember takes a comma, the key and a string or an integer off the end

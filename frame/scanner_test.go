@@ -1,6 +1,7 @@
 package frame
 
 import (
+	"bytes"
 	"fmt"
 	"io"
 	"reflect"
@@ -44,8 +45,10 @@ func collect(s *Scanner, more func() bool) outcome {
 		for _, e := range events {
 			got.Repairs |= e.Repairs
 			switch e.Kind {
-			case Noise:
-				noise.Write(e.Data)
+			case Noise, Payload:
+				if !e.Evidence.Has(Abridged) {
+					noise.Write(e.Data)
+				}
 			case Frame:
 				got.Frames = append(got.Frames, string(e.Data))
 			case Torn:
@@ -279,5 +282,24 @@ func TestSpecialByteAnywhereInALongString(t *testing.T) {
 				t.Fatalf("%q at %d: Parse reports %v, want %v", special, at, parsed, valid)
 			}
 		}
+	}
+}
+
+func TestKeptFramesOutliveLaterScans(t *testing.T) {
+	large := func(letter string) string {
+		return `{"jsonrpc":"2.0","id":7,"result":"` + strings.Repeat(letter, largeBuffer+100) + `"}`
+	}
+	want := []string{ok, large("a"), large("b"), note, large("c")}
+	s := NewScanner(&cutReader{data: strings.Join(want, "\n"), sizes: []int{1 << 20}}, 100<<20)
+	var kept [][]byte
+	for err := error(nil); err == nil; {
+		var events []Event
+		events, err = s.Scan()
+		for _, e := range events {
+			kept = append(kept, e.Keep())
+		}
+	}
+	if string(bytes.Join(kept, nil)) != strings.Join(want, "") {
+		t.Error("the frames that were kept have changed")
 	}
 }

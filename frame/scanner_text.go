@@ -41,11 +41,10 @@ func (s *Scanner) scanText() bool {
 	case s.buf[at] == '\n':
 		s.pos++
 		s.beginLine()
-	case s.buf[at] == '}' && s.torn.waiting:
+	case s.buf[at] == '}' && (s.torn.waiting || s.endsToCome > 0):
 		s.glued = true
 		return s.scanStrayBrace()
 	case s.buf[at] == '}':
-		s.noteStrayBrace(at)
 		s.pos++
 		s.glued = true
 	default:
@@ -60,6 +59,10 @@ func (s *Scanner) scanAfterFrame() bool {
 	if !ok {
 		return false
 	}
+	if s.unended && next != '\n' && next != 0 {
+		s.noiseEvidence |= Unended
+	}
+	s.unended = false
 	if next == '\n' {
 		if blanks > 0 {
 			s.events = append(s.events, Event{Kind: Repaired, Repairs: Blanks})

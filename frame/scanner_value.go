@@ -113,11 +113,20 @@ func (s *Scanner) abandon(final *span) {
 	if torn >= 0 {
 		s.reportTorn(torn)
 		s.noteBreak(torn)
+	} else if s.wasInterrupted(&s.stack[0]) {
+		s.reportTorn(0)
 	}
 	if final != nil {
 		s.emitNested(*final)
 	}
 	s.stack, s.nested = s.stack[:0], s.nested[:0]
+}
+
+// wasInterrupted reports whether another writer may have broken an object before it could
+// show that it is a response, as can happen to a server that writes each token on its own.
+func (s *Scanner) wasInterrupted(l *level) bool {
+	byKnownNoise := s.pos < len(s.buf) && s.reads.noise[s.buf[s.pos]]
+	return l.has(isObject) && (l.intoWrite == 0 && l.start < s.writes.piece || byKnownNoise)
 }
 
 // abandonAtEOF marks the noise of a response that the end of the stream cut short, as that is a payload and no message.
@@ -135,10 +144,8 @@ func (s *Scanner) abandonAtEOF() {
 		}
 	}
 	s.emitNoise(start)
-	if s.emitted < len(s.buf) {
-		s.emitNoise(len(s.buf))
-		s.events[len(s.events)-1].Evidence = CutOff
-	}
+	s.noiseEvidence = CutOff
+	s.emitNoise(len(s.buf))
 }
 
 // openFrame returns the depth of the outermost open level that looks like a frame, or -1.
@@ -158,7 +165,9 @@ func (s *Scanner) resumeText(at int) {
 	}
 }
 
-func (s *Scanner) startsLine(at int) bool { return at > 0 && s.buf[at-1] == '\n' }
+func (s *Scanner) startsLine(at int) bool {
+	return at > 0 && (s.buf[at-1] == '\n' || at == s.writes.lineEnd)
+}
 
 // dropNestedFrom forgets and returns the nested frames that begin after start.
 func (s *Scanner) dropNestedFrom(start int) []span {

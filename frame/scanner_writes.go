@@ -3,6 +3,7 @@ package frame
 import (
 	"bytes"
 	"math"
+	"slices"
 )
 
 // A PacketSource is a stream that keeps the boundaries of writes, as a Linux pipe with O_DIRECT does.
@@ -24,17 +25,17 @@ func NewPacketScanner(source PacketSource, pageSize, limit int) *Scanner {
 // writeMarks are offsets into the buffer, each of the latest event of its kind. Comparing
 // them with the start of a frame gives its history, in constant memory.
 type writeMarks struct {
-	packet     int        // where the current packet begins
-	role       packetRole // of the current packet
-	piece      int        // where a piece ended
-	intruder   int        // where an intruder ended
-	blank      int        // where a packet ended that is one blank
-	knownNoise int        // where a packet began that equals known noise
-	drops      [2]int     // where packets were dropped, the latest first
+	packet     int    // where the current packet, or else read, begins
+	piece      int    // where a write that is not suspect ended short of a whole page
+	blank      int    // where a packet ended that is one blank
+	lineEnd    int    // where a line was dropped, unless other noise followed it
+	suspect    int    // where a packet ended that looks like noise
+	knownNoise int    // the same for one that equals noise
+	drops      [2]int // where packets were dropped, the latest first
 }
 
 func (m *writeMarks) shift(n int) {
-	for _, offset := range [...]*int{&m.packet, &m.piece, &m.intruder, &m.blank, &m.knownNoise, &m.drops[0], &m.drops[1]} {
+	for _, offset := range [...]*int{&m.packet, &m.piece, &m.blank, &m.lineEnd, &m.suspect, &m.knownNoise, &m.drops[0], &m.drops[1]} {
 		*offset = max(*offset-n, math.MinInt/2)
 	}
 }
@@ -58,59 +59,95 @@ func (s *Scanner) scanPackets() error {
 }
 
 func (s *Scanner) scanPacket(packet []byte) {
+	if len(packet) > s.rules.pageSize {
+		s.rules.pageSize = 0 // Some writer has a descriptor without boundaries, so writes may have merged.
+	}
 	wasInValue := s.mode == inValue
-	role, knownNoise := s.rules.classify(packet, wasInValue && s.firstCandidate < len(s.stack))
-	if role == foreign {
+	inFrame := wasInValue && s.firstCandidate < len(s.stack) && s.rules.pageSize > 0
+	if inFrame && s.rules.isForeign(packet) {
 		s.writes.drops = [2]int{len(s.buf), s.writes.drops[0]}
+		s.writes.lineEnd = 0
+		if packet[len(packet)-1] == '\n' {
+			s.writes.lineEnd = len(s.buf)
+		}
 		s.events = append(s.events, Event{Kind: Noise, Data: packet})
 		return
 	}
-	s.beginPacket(role)
-	if knownNoise {
-		s.writes.knownNoise = len(s.buf)
-	}
+	s.beginPacket()
 	s.buf = append(s.buf, packet...)
 	if string(packet) == " " {
 		s.writes.blank = len(s.buf)
 	}
-	messages := len(s.messages)
+	messages, state, token, amidResponse := len(s.messages), s.state, s.tokenStart, s.endsToCome > 0 || s.torn.waiting
 	s.scanBuffer()
-	if !wasInValue && s.mode != inValue && len(s.messages) == messages {
-		s.rules.sawNoise(packet)
+	switch {
+	case len(s.messages) > messages || s.rules.pageSize == 0:
+	case !wasInValue && s.mode != inValue:
+		s.rules.sawNoise(packet, amidResponse)
+	case inFrame && s.mode == inValue && s.isSuspect(packet, state, token):
+		s.writes.suspect = len(s.buf)
+		if s.rules.noise.has(packet) {
+			s.writes.knownNoise = len(s.buf)
+		}
 	}
+	s.rules.afterPage = len(packet) == s.rules.pageSize
+}
+
+// isSuspect reports whether the open value would be valid without the packet that was just
+// parsed, and that looks like noise. It takes the parser's state and token from before the packet.
+func (s *Scanner) isSuspect(packet []byte, before state, token int) bool {
+	if before == inString || before == inKey {
+		return s.inQuotes() && s.tokenStart == token && s.rules.resemblesText(packet)
+	}
+	return (before == inNumber || before == s.state) && s.rules.numericNoise.hasAll(packet) && len(bytes.Trim(packet, ", \t\r\n")) > 0
 }
 
 // beginPacket notes that the bytes which are about to be appended came on their own.
-func (s *Scanner) beginPacket(role packetRole) {
+func (s *Scanner) beginPacket() {
 	at := len(s.buf)
-	switch {
-	case s.writes.role == intruder:
-		s.writes.intruder, s.writeStart = at, at
-	case s.writes.role == piece || s.rules.pageSize == 0:
-		s.writes.piece, s.writeStart = at, at
+	if s.rules.pageSize == 0 && s.mode == inValue && s.stack[0].start >= s.writes.packet {
+		size := at - s.stack[0].start
+		s.reads.writesPieces = s.reads.writesPieces || size%stdioBlock != 0 && size < smallPipe && !s.filledBuffer
 	}
-	s.writes.packet, s.writes.role = at, role
+	if !s.rules.afterPage {
+		s.writeStart = at
+		if s.writes.suspect != at {
+			s.writes.piece = at
+		}
+	}
+	s.writes.packet = at
 }
 
 // weigh returns the evidence on a frame that has just closed. Call it once for each.
 func (s *Scanner) weigh(frame *span, glued bool) Evidence {
 	start, marks := frame.start, &s.writes
+	signs := s.originOf(&frame.level, glued)
+	var inWrite, line []byte
+	if glued {
+		inWrite, line = s.lead(&frame.level)
+	}
+	// A relay such as ssh joins writes, which shows when noise and a large frame come as one.
+	if s.rules.pageSize == 0 || len(inWrite) > 0 && frame.end-start > smallPipe {
+		if !signs.Has(Labelled) {
+			s.reads.learn(line)
+		}
+		if start >= 0 && s.reads.mayHoldNoise(s.buf[start:frame.end], len(inWrite), marks.packet > start) {
+			signs |= AtRisk
+		}
+	}
+	if s.rules.pageSize == 0 {
+		return signs
+	}
 	history := frameHistory{
-		size: frame.end - start, packets: marks.packet > start,
-		pieces: marks.piece > start, intruders: marks.intruder > start, knownNoise: marks.knownNoise > start,
+		packets: marks.packet > start, pieces: marks.piece > start, suspect: marks.suspect > start, knownNoise: marks.knownNoise > start,
+		onOpenLine: len(line) > len(inWrite) || len(line) == lookahead,
 	}
 	for _, at := range marks.drops {
 		if at > start {
 			history.drops++
 		}
 	}
-	if glued {
-		inWrite, line := s.lead(&frame.level)
-		history.afterOwnRun = len(inWrite) > 0
-		// Without boundaries, any noise on the line may be another writer's.
-		history.onOpenLine = len(line) > len(inWrite) || len(line) == lookahead || s.rules.pageSize == 0
-	}
-	return s.originOf(&frame.level, glued) | s.rules.judge(history)
+	return signs | s.rules.judge(history)
 }
 
 // originOf returns the signs that come from what stands before an open or closed level.
@@ -140,8 +177,7 @@ func (s *Scanner) lead(l *level) (inWrite, line []byte) {
 	if l.start < 0 {
 		return nil, nil
 	}
-	line = s.buf[max(0, l.start-lookahead):l.start]
-	line = line[bytes.LastIndexByte(line, '\n')+1:]
+	line = lastLine(s.buf[max(0, l.start-lookahead):l.start])
 	return line[len(line)-min(len(line), int(l.intoWrite)):], line
 }
 
@@ -149,8 +185,11 @@ func (s *Scanner) lead(l *level) (inWrite, line []byte) {
 func (s *Scanner) crossingOf(frame *span, glued bool) Evidence {
 	switch {
 	case frame.onePacket:
-	case glued && s.brokenOnLine:
+	case glued && s.brokenOnLine, s.endsToCome > 0 && frame.has(twoVersions):
 		return Crossed // It has taken the other's end and its own is still to come, or the reverse.
+	case s.endsToCome > 0 && frame.packets && frame.end == len(s.buf):
+		s.unended = true
+		return Overlapping | Unended
 	case s.endsToCome > 0 && (glued || frame.packets):
 		return Overlapping
 	}
@@ -160,6 +199,10 @@ func (s *Scanner) crossingOf(frame *span, glued bool) Evidence {
 // noteBreak takes the break of the open frame at depth.
 func (s *Scanner) noteBreak(depth int) {
 	isLog := s.originAt(depth).Has(Labelled | AfterWords)
+	holdsAnother := slices.ContainsFunc(s.stack[depth+1:], func(l level) bool { return l.has(hasVersion) })
+	if !isLog && (s.brokenOnLine || holdsAnother) {
+		s.noiseEvidence |= Crossed
+	}
 	s.brokenOnLine = s.brokenOnLine || !isLog
 	// While an end is to come, the words before a frame may be the data of the unended one.
 	if isLog && s.endsToCome == 0 {

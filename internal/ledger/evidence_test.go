@@ -147,29 +147,85 @@ func TestCrossedResponsesAreBothRefused(t *testing.T) {
 	b.expect(ToClient, head2+tail2, "~torn")
 }
 
-func TestWithoutBoundariesNoiseOnBothSidesRefusesAResponseInSeveralReads(t *testing.T) {
-	good := answer(1, `"abcdef"`)
+func TestWithoutBoundariesOnlyNoiseThatGoesOnRefusesAResponse(t *testing.T) {
+	good, dotless := answer(1, `"abc.def"`), answer(1, `"abcdef"`)
 	head, tail := good[:48], good[48:]+"\n"
+	dotAt := func(at int) string {
+		return good[:48] + strings.Repeat("x", at-48) + "." + strings.Repeat("x", 5000) + `"}}`
+	}
 	for _, c := range []struct {
 		source Source
 		reads  []string
 		want   string
 	}{
-		{Stdout, []string{"." + head, tail + "."}, "~refused"},
+		{Stdout, []string{"." + head, tail + ".", "."}, "~refused"},
+		{Stdout, []string{".", "\n" + head, tail + ".", "."}, "~refused"},
+		{Stdout, []string{".", dotAt(4096) + "\n", ".", "."}, "~refused"},
+		{Stdout, []string{".", dotAt(4000) + "\n", ".", "."}, dotAt(4000)},
+		{Stdout, []string{"." + dotless[:48], dotless[48:] + "\n.", "."}, dotless},
 		{Stdout, []string{"." + head, tail}, good},
-		{Stdout, []string{"." + head, tail + "a line\n"}, good},
-		{Stdout, []string{".\n" + head, tail + "."}, good},
-		{Stdout, []string{"." + head + tail + "."}, good},
-		{Terminal, []string{"." + head, tail + "."}, good},
+		{Stdout, []string{"." + head, tail, "> "}, good},
+		{Stdout, []string{"." + head, tail, "a", "\n", "b", "\n"}, good},
+		{Stdout, []string{"." + head + tail + ".", "."}, good},
+		{Terminal, []string{"." + head, tail + ".", "."}, good},
 	} {
 		b := newBench(t, Config{})
 		b.source = c.source
 		b.client(toolCall(1))
 		b.read(c.reads...)
-		b.wait(shortWait)
+		b.wait(quietWait)
 		b.expect(ToClient, c.want)
 		if c.source == Terminal {
 			b.expect(Say, "~leave out --pty")
+		}
+	}
+}
+
+func TestWithoutBoundariesOnlyTheFirstResponseAfterNoiseWaits(t *testing.T) {
+	b := newBench(t, Config{})
+	for id, noise := range []string{"", "a line\n", "Loading...", "", ""} {
+		good := answer(id, `"abc.def"`)
+		b.client(toolCall(id))
+		b.read(noise, good[:48], good[48:]+"\n")
+		if noise == "Loading..." {
+			b.expect(ToClient)
+			b.wait(quietWait)
+		}
+		b.expect(ToClient, good)
+	}
+}
+
+func TestShortPieceAfterOldNoiseFailsOnlyIfAnotherWriterShowsItself(t *testing.T) {
+	head, tail, _ := strings.Cut(answer(1, `"@"`), "@")
+	for want, after := range map[string][]string{answer(1, `"ok"`): nil, "~refused": {"2", "3"}} {
+		b := newBench(t, Config{})
+		b.client(toolCall(1))
+		write := b.withBoundaries()
+		write("1", "\n", head, "ok", tail+"\n")
+		for _, noise := range after {
+			write(noise)
+		}
+		b.wait(quietWait)
+		b.expect(ToClient, want)
+	}
+}
+
+func TestOnlyTheStartOfALostResponseIsShown(t *testing.T) {
+	head, tail, _ := strings.Cut(answer(1, `"@"`), "@")
+	text := strings.Repeat("word ", 50_000)
+	for name, written := range map[string]string{
+		"torn":      head + text + "step 4\n" + text + tail + "\n",
+		"oversized": head + strings.Repeat(text, 5) + tail + "\n",
+		"malformed": `{"id":1,"result":"` + text + "\"}\n",
+	} {
+		b := newBench(t, Config{})
+		b.client(toolCall(1))
+		b.read("before\n" + written + text + "\n")
+		b.wait(time.Minute)
+		b.expect(ToClient, `~"error"`)
+		shown, ok := strings.CutSuffix(strings.Join(b.did[Divert], ""), text)
+		if !ok || len(shown) > 3000 || !strings.HasPrefix(shown, "before"+written[:100]) || !strings.HasSuffix(shown, "[...]") {
+			t.Errorf("%s: %d bytes were shown: %.3000s", name, len(shown), shown)
 		}
 	}
 }

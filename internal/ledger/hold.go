@@ -20,7 +20,7 @@ const (
 	// mostExtensions is how often a wait begins anew because the guard fell behind.
 	mostExtensions = 4
 	// holdLimit is how many bytes may queue behind a held frame before that goes early.
-	holdLimit = 8 << 20
+	holdLimit = 32 << 20
 )
 
 // A holdQueue delays the responses that may be logs or have noise inside, until
@@ -32,35 +32,35 @@ type holdQueue struct {
 	out      *actionList
 	maxFrame int
 
-	frames []*heldFrame // later frames wait behind earlier ones, so the order is kept
-	size   int          // of frames
-	aside  []*heldFrame // the likely logs, which wait too long to hold others up
-	doubts map[*call]*doubt
-	losses []loss
+	frames  []*heldFrame // later frames wait behind earlier ones, so the order is kept
+	size    int          // of frames
+	aside   []*heldFrame // the likely logs, which wait too long to hold others up
+	doubts  map[*call]*doubt
+	losses  []loss
+	unnamed unnamedLosses
 
 	channels        int    // how many private channels are open
 	lastChannelCall uint64 // the serial of the last call sent before one closed
-	noiseCount      int64  // goes up with each unfinished noise
-	lineIsOpen      bool   // the last noise did not end its line
 
-	overlapEnds time.Time // from when frames no longer wait for the end of a broken one; zero until one does
+	ruledOut     frame.Evidence // the risks that a frame has waited out, with no new sign of them since
+	crossingEnds time.Time      // until when responses that began inside each other count as still being written
+	idleNoise    int            // how often noise has come since the last frame, with no call left to answer
 }
 
 // A heldFrame is a frame that waits, or stands behind one that does.
 type heldFrame struct {
 	wait
-	data       []byte
-	messages   []frame.Message
-	lastSerial uint64 // of the last call that had been sent when it came
-	doubts     []*doubt
-	glued      bool
-	source     Source
+	data        []byte
+	messages    []frame.Message
+	lastSerial  uint64 // of the last call that had been sent when it came
+	doubts      []*doubt
+	glued       bool
+	mayHaveTwin bool // it is a likely log, and the real response may have been torn since
 
-	atRisk      bool  // it may have noise inside if more follows
-	noiseBefore int64 // the queue's noiseCount when it came
-
-	overlaps bool // it waits for the end of a frame that broke off before it
-	crossed  bool // that end has come
+	since    time.Time
+	risk     frame.Evidence // AtRisk or Overlapping, if it waits for another writer to show itself
+	sawNoise bool           // noise that could hide in it has come since
+	refusal  string         // why its responses fail, once that is known
 }
 
 // A wait ends at a time that can be put off a few times.
@@ -90,24 +90,11 @@ func newHoldQueue(maxFrame int, table *requestTable, router *serverRouter, clock
 	return &holdQueue{table: table, router: router, clock: clock, out: out, maxFrame: maxFrame, doubts: map[*call]*doubt{}}
 }
 
-func (q *holdQueue) sawNoise(data []byte) {
-	q.lineIsOpen = data[len(data)-1] != '\n'
-	if q.lineIsOpen {
-		q.noiseCount++
-	}
-	// The real response may be in this noise, torn beyond recognition.
-	if len(q.aside) > 0 && bytes.IndexByte(data, '}') >= 0 {
-		q.dropLikelyLogs()
-	}
-}
-
 // admit passes a frame on, makes it wait, or refuses it.
 func (q *holdQueue) admit(event *frame.Event, source Source) {
-	if q.lineIsOpen && event.Evidence.Has(frame.Labelled|frame.AfterWords) {
-		q.noiseCount-- // That noise was the start of this frame's line, which it ends.
-	}
-	q.lineIsOpen = false
-	trust := q.trustOf(event, source)
+	q.idleNoise = 0
+	risk := q.riskOf(event, source)
+	trust := q.trustOf(event, source, risk)
 	switch {
 	case trust == mereLog:
 		q.out.divertQuietly(LoggedResponse, event.Data)
@@ -124,16 +111,16 @@ func (q *holdQueue) admit(event *frame.Event, source Source) {
 	if passesAtOnce || !slices.ContainsFunc(event.Messages, q.isWanted) {
 		unmatched := q.router.unmatched
 		q.router.route(event.Data, event.Messages, event.Glued)
-		if trust == trusted && q.router.unmatched > unmatched {
+		if (trust == trusted || trust == doubtful && risk.Has(frame.AtRisk)) && q.router.unmatched > unmatched {
 			q.suspectStray(event.Messages)
 		}
 		return
 	}
 	if data := q.withoutLogs(event, trust); data != nil {
-		q.hold(&heldFrame{
-			wait: wait{until: until}, data: bytes.Clone(data), glued: event.Glued, source: source,
-			atRisk: event.Evidence.Has(frame.AtRisk), noiseBefore: q.noiseCount, overlaps: q.overlaps(event),
-		}, trust)
+		if sameMemory(data, event.Data) {
+			data = event.Keep()
+		}
+		q.hold(&heldFrame{wait: wait{until: until}, data: data, glued: event.Glued, since: q.clock.now, risk: risk}, trust)
 	}
 	q.releaseDue()
 }
@@ -153,7 +140,9 @@ func (q *holdQueue) hold(held *heldFrame, trust trust) {
 			held.until = latest(held.until, q.clock.now.Add(held.waitFor(trust)))
 		}
 	}
-	if trust == likelyLog && len(held.doubts) > 0 {
+	if len(held.doubts) == 0 {
+		held.risk = 0
+	} else if trust == likelyLog {
 		q.aside = append(q.aside, held)
 		return
 	}
@@ -225,7 +214,7 @@ func (q *holdQueue) deadline() (deadline time.Time) {
 	for _, lost := range q.losses {
 		deadline = earliest(deadline, lost.until)
 	}
-	return deadline
+	return earliest(deadline, q.unnamed.until)
 }
 
 // tick lets time pass. A guard that was held up may have held up the server too,
@@ -240,5 +229,6 @@ func (q *holdQueue) tick() {
 		}
 	}
 	q.releaseDue()
+	q.failUnnamed()
 	q.failLost()
 }

@@ -33,12 +33,37 @@ func (q *holdQueue) expectLoss(lost loss, wait time.Duration) {
 	}
 }
 
+// unnamedLosses are the responses that were lost along with their ids.
+type unnamedLosses struct {
+	count      int
+	lastSerial uint64    // of the last call that they can have answered
+	until      time.Time // when to look for their calls next
+}
+
+func (q *holdQueue) expectUnnamedLoss() {
+	q.unnamed = unnamedLosses{count: q.unnamed.count + 1, lastSerial: q.table.sent, until: q.clock.now.Add(logWait)}
+}
+
+// failUnnamed fails the calls of the unnamed losses, once all others that they could have answered have ended.
+func (q *holdQueue) failUnnamed() {
+	if !q.clock.expired(q.unnamed.until) {
+		return
+	}
+	calls := q.unanswered(q.unnamed.lastSerial)
+	if len(calls) > q.unnamed.count {
+		q.unnamed.until = q.clock.now.Add(logWait)
+		return
+	}
+	for _, c := range calls {
+		q.expectLoss(loss{call: c, fault: Torn, cause: "the server's response was torn: " + tornCause(&frame.Event{})}, 0)
+	}
+	q.unnamed = unnamedLosses{}
+}
+
 // responseLost takes a scanner's word that a response was torn, too large or malformed.
 func (q *holdQueue) responseLost(event *frame.Event, source Source) {
 	signs := event.Evidence
-	// A log often cuts a response short. If the end came too, the event is not marked as glued.
-	isLog := signs.Has(frame.Labelled) || signs.Has(frame.AfterWords) && event.Glued
-	if source != Channel && (q.channels > 0 || isLog) {
+	if source != Channel && (q.channels > 0 || signs.Has(frame.Labelled)) {
 		return
 	}
 	c, _ := q.table.match(event.ID)
@@ -46,6 +71,8 @@ func (q *holdQueue) responseLost(event *frame.Event, source Source) {
 		if event.Kind == frame.Oversized {
 			q.out.note(Oversized, event.ID)
 			q.out.say("diverted a frame " + q.pastTheLimit())
+		} else if event.ID == nil {
+			q.expectUnnamedLoss()
 		}
 		return
 	}

@@ -2,7 +2,6 @@ package ledger
 
 import (
 	"slices"
-	"time"
 
 	"github.com/mcpguard/mcp-guard/frame"
 )
@@ -12,33 +11,51 @@ func (q *holdQueue) releaseDue() {
 	for len(q.aside) > 0 && q.isDue(q.aside[0]) {
 		q.release(takeFirst(&q.aside))
 	}
-	for len(q.frames) > 0 && (q.isDue(q.frames[0]) || q.size-len(q.frames[0].data) > holdLimit) {
+	for len(q.frames) > 0 {
+		first := q.frames[0]
+		switch {
+		case q.isDue(first):
+		case q.size-len(first.data) <= holdLimit:
+			return
+		case first.risk != 0:
+			first.refusal = mixedCause(len(first.data))
+		}
+		if first.refusal == "" && q.clock.expired(first.until) {
+			q.ruledOut |= first.risk
+		}
 		q.releaseFirst()
 	}
 }
 
 func (q *holdQueue) isDue(held *heldFrame) bool {
 	settled := len(held.doubts) > 0 && !slices.ContainsFunc(held.doubts, func(d *doubt) bool { return !d.superseded })
-	return settled || held.until.IsZero() || q.clock.expired(held.until)
+	return settled || held.refusal != "" || held.until.IsZero() || q.clock.expired(held.until)
 }
 
 // releaseAll empties the queue once the server is gone, as nothing more can settle a doubt.
 // A likely log does not pass then: the server may have died before it could answer.
+// Nor does a frame at risk that has noise on both sides, which no client could have read.
 func (q *holdQueue) releaseAll() {
 	for len(q.frames) > 0 {
+		if first := q.frames[0]; first.glued && first.sawNoise {
+			first.refusal = mixedCause(len(first.data))
+		}
 		q.releaseFirst()
 	}
-	q.dropLikelyLogs()
-	q.losses, q.lastChannelCall, q.overlapEnds = nil, 0, time.Time{}
-}
-
-func (q *holdQueue) dropLikelyLogs() {
 	for len(q.aside) > 0 {
 		held := takeFirst(&q.aside)
 		for _, d := range held.doubts {
 			d.superseded = true
 		}
 		q.release(held)
+	}
+	q.losses, q.unnamed, q.lastChannelCall, q.ruledOut = nil, unnamedLosses{}, 0, 0
+}
+
+// doubtLikelyLogs makes their calls fail when their time is up, unless a surer response comes.
+func (q *holdQueue) doubtLikelyLogs() {
+	for _, held := range q.aside {
+		held.mayHaveTwin = true
 	}
 }
 
@@ -88,24 +105,16 @@ func (q *holdQueue) matchesAnotherCall(held *heldFrame, index int) bool {
 // reject gives the verdict on a doubt whose time is up, and reports whether its response must not pass.
 func (q *holdQueue) reject(d *doubt) bool {
 	response := d.frame.messages[d.index].Raw
-	noiseGoesOn := d.frame.atRisk && q.noiseCount > d.frame.noiseBefore
 	switch {
 	case d.superseded:
 		q.out.divert(LoggedResponse, response)
-	case d.contradicted:
+	case d.contradicted || d.frame.mayHaveTwin:
 		q.out.divert(LoggedResponse, response)
 		q.table.failAndSay(d.call, "the server wrote different responses to this request amid other output, and any of them may be a log; "+
 			"make it log to stderr")
-	case d.frame.crossed:
+	case d.frame.refusal != "":
 		q.out.divert(Mixed, response)
-		q.table.failAndSay(d.call, crossedCause)
-	case noiseGoesOn && d.frame.source == Terminal:
-		q.out.sayOnce("warning: something else prints while the server answers, and under --pty the guard cannot see " +
-			"whether that lands inside a response; leave out --pty unless the server never flushes")
-		return false
-	case noiseGoesOn:
-		q.out.divert(Mixed, response)
-		q.table.failAndSay(d.call, mixedCause(len(response)))
+		q.table.failAndSay(d.call, d.frame.refusal)
 	default:
 		return false
 	}

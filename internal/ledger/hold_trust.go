@@ -32,7 +32,7 @@ const (
 )
 
 // trustOf weighs the evidence on a frame, the strongest first.
-func (q *holdQueue) trustOf(event *frame.Event, source Source) trust {
+func (q *holdQueue) trustOf(event *frame.Event, source Source, risk frame.Evidence) trust {
 	signs := event.Evidence
 	switch {
 	case source == Channel:
@@ -43,13 +43,11 @@ func (q *holdQueue) trustOf(event *frame.Event, source Source) trust {
 	case signs.Has(frame.Labelled):
 		q.out.sayOnce(`diverted JSON-RPC that follows a label, as in "sent: {...}", which makes it a log`)
 		return mereLog
-	case signs.Has(frame.Crossed|frame.Spliced) || event.Glued && q.overlaps(event):
+	case signs.Has(frame.Crossed | frame.Spliced):
 		return tainted
 	case signs.Has(frame.AfterWords) || q.answersCallFromChannel(event):
 		return likelyLog
-	case q.overlaps(event):
-		return doubtful
-	case signs.Has(frame.AtRisk) || event.Followed || event.Repairs&frame.Pretty != 0 || event.Glued && !signs.Has(frame.BeginsWrite):
+	case risk != 0 || event.Followed || event.Repairs&frame.Pretty != 0 || event.Glued && !signs.Has(frame.BeginsWrite):
 		return doubtful
 	}
 	return trusted
@@ -83,8 +81,10 @@ func (held *heldFrame) waitFor(t trust) time.Duration {
 	switch {
 	case t == likelyLog:
 		return logWait
-	case held.overlaps:
-		return overlapWait
+	case held.risk.Has(frame.Overlapping):
+		return writerWait
+	case held.risk.Has(frame.AtRisk):
+		return quietWait
 	}
 	return shortWait
 }
@@ -106,19 +106,23 @@ func cannotAnswer(c *call, m *frame.Message) bool {
 // refuse diverts a tainted frame, and fails the calls that it answers unless their true responses follow.
 func (q *holdQueue) refuse(event *frame.Event) {
 	cause := mixedCause(len(event.Data))
-	if event.Evidence.Has(frame.Crossed) || q.overlaps(event) {
+	if event.Evidence.Has(frame.Crossed) {
 		cause = crossedCause
 	}
 	wait := shortWait
 	if event.Evidence.Has(frame.AfterWords) {
 		wait = logWait
+	} else if event.Evidence.Has(frame.Crossed) {
+		q.crossingEnds = q.clock.now.Add(writerWait)
 	}
 	for i := range event.Messages {
 		if c := q.router.callFor(&event.Messages[i]); c != nil {
 			q.expectLoss(loss{call: c, cause: cause}, wait)
+		} else if event.Messages[i].Role == frame.Response {
+			q.expectUnnamedLoss() // The noise may be in its id.
 		}
 	}
-	q.dropLikelyLogs() // Even its id may be altered, so it may be the real response to any call.
+	q.doubtLikelyLogs() // Even its id may be altered, so it may be the real response to any call.
 	q.out.divert(Mixed, event.Data)
 }
 

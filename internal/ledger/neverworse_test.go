@@ -92,7 +92,8 @@ func (s *scene) thread(id int) (packets []packet) {
 		packets = slices.Concat(packets, s.write(line[:len(line)-1]), s.write("\n"))
 	case "pieces":
 		for line != "" {
-			n := min(len(line), 1+s.IntN(900))
+			// A piece as short as the noise cannot be told from it; the table of writers has those.
+			n := min(len(line), s.IntN(2)*testPage+48+s.IntN(testPage-48))
 			packets, line = append(packets, s.write(line[:n])...), line[n:]
 		}
 	}
@@ -118,7 +119,7 @@ func (s *scene) interleave(threads [][]packet) (merged []packet) {
 		merged, threads[i] = append(merged, threads[i][0]), threads[i][1:]
 		threads = slices.DeleteFunc(threads, func(thread []packet) bool { return len(thread) == 0 })
 	}
-	if s.noise != "" {
+	for i := 0; i < 2 && s.noise != ""; i++ {
 		merged = append(merged, packet{data: s.nextNoise(), after: time.Millisecond})
 	}
 	return merged
@@ -213,12 +214,7 @@ func TestNeverWorseThanNoGuard(t *testing.T) {
 		unguarded, guarded := outcomes(strings.Split(stream.String(), "\n")), outcomes(b.did[ToClient])
 		for n := int(seed)*100 + 1; n <= id; n++ {
 			without, with := unguarded[n], guarded[n]
-			// docs/isolation.md lists this: a response that came in parts, while another
-			// writer had left something unfinished, is refused even if it happens to be whole.
-			inParts := s.style == "pieces" || s.boundaries && threads > 1 && len(truth(n)) > testPage-100
-			amidUnfinished := threads > 1 || s.noise != "" && s.noise != "lines"
-			undetectable := with == "failed" && inParts && amidUnfinished
-			if with == "wrong" && without != "wrong" || without == "right" && with != "right" && !undetectable {
+			if with == "" || with == "wrong" && without != "wrong" || without == "right" && with != "right" {
 				t.Errorf("seed %d (%d threads, %s, noise %q, boundaries %v): call %d ended %q without the guard, and %q with it: %v",
 					seed, threads, s.style, s.noise, s.boundaries, n, without, with, rounds[(n%100-1)/threads])
 			}

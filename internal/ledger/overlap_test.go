@@ -58,8 +58,10 @@ func TestCallSentDuringACrossingGetsNoOtherData(t *testing.T) {
 				server.start(sent)
 			}
 			if len(server.unwritten) == 0 {
-				b.wait(time.Minute)
-				break
+				if b.wait(time.Minute); len(b.did[ToClient]) < sent {
+					t.Fatalf("seed %d: a call got no answer", seed)
+				}
+				continue
 			}
 			server.step()
 			b.wait(time.Duration(server.IntN(80)) * time.Millisecond)
@@ -68,7 +70,9 @@ func TestCallSentDuringACrossingGetsNoOtherData(t *testing.T) {
 		for id := 1; id <= 8; id++ {
 			head, _, _ := strings.Cut(answer(id, `"@"`), "@")
 			switch i := slices.IndexFunc(b.did[ToClient], func(line string) bool { return strings.HasPrefix(line, head) }); {
+			case i < 0 && outcomes(b.did[ToClient])[id] == "failed":
 			case i < 0:
+				t.Errorf("seed %d: call %d got no answer", seed, id)
 			case b.did[ToClient][i] == answer(id, `"`+copiesOf(id)+`"`):
 				right++
 			case server.wroteInOnePacket(b.did[ToClient][i]):
@@ -83,32 +87,45 @@ func TestCallSentDuringACrossingGetsNoOtherData(t *testing.T) {
 	}
 }
 
-func TestUnendedResponseDelaysOnlyTheNextLargeOne(t *testing.T) {
+func TestHalfALoggedResponseCostsNoLaterOne(t *testing.T) {
+	large := answer(2, `"`+strings.Repeat("x", 3*testPage)+`"`)
+	for _, response := range [][]string{{large + "\n"}, {large, "\n"}, {large[:100], large[100:] + "\n"}} {
+		for _, line := range []string{"{'energy': -1.5}\n", `["abc}` + "\n", "}\n"} {
+			b := newBench(t, Config{})
+			write := b.withBoundaries()
+			b.client(toolCall(2), toolCall(3))
+			write(answer(1, `"cut short"`)[:48], "\n")
+			write(response...)
+			write(line)
+			b.wait(shortWait)
+			b.expect(ToClient, large)
+			b.wait(time.Hour)
+			b.expect(ToClient)
+		}
+	}
+}
+
+func TestResponseThatLostItsIDFailsOnlyOnceItsCallIsKnown(t *testing.T) {
 	b := newBench(t, Config{})
 	write := b.withBoundaries()
-	b.client(toolCall(1), toolCall(2), toolCall(3), toolCall(4))
-	write(answer(1, `"given up"`)[:48], "\n")
-	b.wait(shortWait)
-	b.expect(ToClient, "~torn")
-
-	write(answer(2, `"one write"`) + "\n")
-	b.expect(ToClient, answer(2, `"one write"`))
-
-	text := `"` + strings.Repeat("x", 3*testPage) + `"`
-	write(answer(3, text) + "\n")
+	b.client(toolCall(1), toolCall(2))
+	write(`{"jsonrpc": `, "step 4\n", ".", `"2.0", "id": 1, "result": {}}`+"\n")
+	b.wait(time.Hour)
 	b.expect(ToClient)
-	b.wait(overlapWait)
-	b.expect(ToClient, answer(3, text))
+	b.client(toolCall(3))
+	write(answer(2, "2") + "\n")
+	b.wait(logWait)
+	b.expect(ToClient, answer(2, "2"), `~"id":1,"error"`)
+}
 
-	write(answer(4, text) + "\n")
-	b.expect(ToClient, answer(4, text))
-
-	// The next response that breaks off is waited for again.
-	b.client(toolCall(5), toolCall(6))
-	head, tail, _ := strings.Cut(answer(5, `"five @five"`), "@")
-	write(head, "\n", answer(6, text)[:2*testPage], tail+"\n", answer(6, text)[2*testPage:]+"\n")
-	b.wait(shortWait)
-	b.expect(ToClient, "~began inside another", "~torn")
+// A response in pieces after a prompt may be a log. A brace that follows may be the end of the real one.
+func TestLikelyLogThatIsNotBelievedFailsItsCall(t *testing.T) {
+	b := newBench(t, Config{})
+	b.client(toolCall(1))
+	good := answer(1, `"own"`)
+	b.withBoundaries()("Step 3: ", good[:20], good[20:]+"\n", "{'a': 1}\n")
+	b.wait(logWait)
+	b.expect(ToClient, "~may be a log")
 }
 
 func TestRemainsOfCrossedResponsesAreNotTakenOutOfLaterOnes(t *testing.T) {
@@ -120,10 +137,10 @@ func TestRemainsOfCrossedResponsesAreNotTakenOutOfLaterOnes(t *testing.T) {
 	b.wait(time.Minute)
 	b.expect(ToClient, "~torn", "~began inside another")
 
-	// The first write ends one byte past a page, in a byte that was seen as noise above.
-	write(ones(3)[:testPage+1], ones(3)[testPage+1:])
+	// Two writes end one byte past a page, in a byte that was seen as noise above.
+	write(ones(3)[:testPage+1], ones(3)[testPage+1:2*testPage+2], ones(3)[2*testPage+2:])
 	b.wait(time.Minute)
-	b.expect(ToClient, strings.TrimSpace(ones(3)))
+	b.expect(ToClient, "~refused")
 
 	// A line cannot be such a remnant, and is still taken out.
 	write(ones(4)[:testPage], "step 1\n", ones(4)[testPage:2*testPage], "step 2\n", ones(4)[2*testPage:])

@@ -1,0 +1,76 @@
+package frame
+
+import (
+	"bytes"
+	"slices"
+)
+
+const (
+	// stdioBlock divides the size of the blocks in which the common libraries write.
+	stdioBlock = 4096
+	// smallPipe is what a pipe holds on most systems. A larger write may be interrupted anywhere.
+	smallPipe = 64 << 10
+)
+
+// CanHide reports whether noise ends in something that a JSON string could hold unnoticed, as dots do.
+func CanHide(noise []byte) bool {
+	tail := lastLine(noise)
+	return len(tail) > 0 && !hasControl(tail)
+}
+
+func lastLine(text []byte) []byte { return text[bytes.LastIndexByte(text, '\n')+1:] }
+
+// readRules find the frames that may hold noise, where writes cannot be told apart.
+// One read may hold many writes, so all they can go by is what the noise is made of.
+type readRules struct {
+	noise        byteSet // the bytes of the noise that could hide
+	sawNoise     bool
+	writesPieces bool // a frame's first read has ended at a place that is not the end of a block
+}
+
+func (r *readRules) learn(noise []byte) {
+	if CanHide(noise) {
+		r.noise.add(lastLine(noise))
+		r.sawNoise = true
+	}
+}
+
+// mayHoldNoise reports whether a frame has a byte of the noise at a place where another
+// writer could have put it. The server may have written lead bytes in front of the frame.
+func (r *readRules) mayHoldNoise(frame []byte, lead int, severalReads bool) bool {
+	if !r.sawNoise {
+		return false
+	}
+	if severalReads || len(frame) > smallPipe || len(frame) > stdioBlock && r.writesPieces {
+		before, after, _ := bytes.Cut(frame, []byte(`"2.0"`))
+		return r.noise.hasAny(before) || r.noise.hasAny(after)
+	}
+	for at := stdioBlock; at < len(frame); at += stdioBlock {
+		if r.noise[frame[at]] || r.noise[frame[at-lead]] {
+			return true
+		}
+	}
+	return false
+}
+
+// A byteSet takes one digit for all, so that it knows a counter's later values.
+type byteSet [256]bool
+
+func (s *byteSet) add(text []byte) {
+	for _, c := range text {
+		if isDigit(c) && !s[c] {
+			for digit := '0'; digit <= '9'; digit++ {
+				s[digit] = true
+			}
+		}
+		s[c] = true
+	}
+}
+
+func (s *byteSet) hasAny(text []byte) bool {
+	return slices.ContainsFunc(text, func(c byte) bool { return s[c] })
+}
+
+func (s *byteSet) hasAll(text []byte) bool {
+	return !slices.ContainsFunc(text, func(c byte) bool { return !s[c] })
+}

@@ -1,0 +1,106 @@
+package ledger
+
+import (
+	"bytes"
+	"slices"
+	"time"
+
+	"github.com/mcpguard/mcp-guard/frame"
+	"github.com/mcpguard/mcp-guard/internal/mcp"
+)
+
+// A frame that is at risk, or overlaps a broken one, is sound unless another writer was at
+// work beside the server. Such a frame is held until that writer shows itself, or stays silent.
+const (
+	// quietWait is the silence after which no other writer is taken to be printing.
+	quietWait = 400 * time.Millisecond
+	// writerWait is the longest that a frame waits for that silence, or for the end of a broken frame.
+	writerWait = 2 * time.Second
+)
+
+const crossedCause = "refused a response that began inside another, so it may hold that one's data; the server must write one message at a time"
+
+// riskOf returns those signs of another writer that an earlier wait has not ruled out.
+func (q *holdQueue) riskOf(event *frame.Event, source Source) frame.Evidence {
+	risk := event.Evidence & (frame.AtRisk | frame.Overlapping) &^ q.ruledOut
+	// A client would read a frame that is alone on its line, so only a server that has just crossed two is doubted.
+	if !event.Glued && !event.Followed && !event.Evidence.Has(frame.Cleaned) && !q.clock.now.Before(q.crossingEnds) {
+		risk = risk&^frame.Overlapping | event.Evidence&frame.Unended
+	}
+	if source == Terminal && risk.Has(frame.AtRisk) {
+		q.out.sayOnce("warning: something else may print while the server answers, and under --pty the guard cannot see " +
+			"whether that lands inside a response; leave out --pty unless the server never flushes")
+		risk &^= frame.AtRisk
+	}
+	return risk
+}
+
+// sawNoise takes noise as a sign of another writer. Noise that goes on while the server has nothing
+// left to answer proves one. A single piece does not, as a server may print a prompt after each answer.
+func (q *holdQueue) sawNoise(data []byte) {
+	if bytes.IndexByte(data, '}') >= 0 {
+		q.doubtLikelyLogs() // The real response may be in this noise, torn beyond recognition.
+	}
+	if data[0] == '\n' || data[0] == '\r' {
+		q.idleNoise = 0 // An unbuffered print writes its newline apart.
+	}
+	if !frame.CanHide(data) {
+		return
+	}
+	q.ruledOut &^= frame.AtRisk
+	waiting := slices.Concat(q.frames, q.aside)
+	if len(waiting) == 0 {
+		return
+	}
+	if len(q.unanswered(q.table.sent)) == 0 {
+		q.idleNoise++
+	}
+	for _, held := range waiting {
+		if held.risk.Has(frame.AtRisk) {
+			held.sawNoise, held.until = true, latest(held.until, q.clock.now.Add(quietWait))
+			if q.idleNoise > 1 || q.clock.now.Sub(held.since) > writerWait {
+				held.refusal = mixedCause(len(held.data))
+			}
+		}
+	}
+	q.releaseDue()
+}
+
+// followBrokenFrames takes the evidence on noise. The end of a broken frame shows
+// that its writer was at work all along, so the responses that overlap it fail.
+func (q *holdQueue) followBrokenFrames(signs frame.Evidence) {
+	if signs.Has(frame.BrokenStart | frame.BrokenEnd) {
+		q.ruledOut &^= frame.Overlapping
+	}
+	if signs.Has(frame.BrokenEnd) {
+		q.doubtLikelyLogs()
+	}
+	if signs.Has(frame.Crossed) {
+		q.crossingEnds = q.clock.now.Add(writerWait)
+	}
+	for _, held := range q.frames {
+		if held.risk.Has(frame.Overlapping) && signs.Has(frame.BrokenEnd) || held.risk.Has(signs&frame.Unended) {
+			held.refusal = crossedCause
+		}
+	}
+	q.releaseDue()
+}
+
+// unanswered returns the calls, up to a serial, for which the server has written neither a response nor a broken one.
+func (q *holdQueue) unanswered(lastSerial uint64) (calls []*call) {
+	answered := map[*call]bool{}
+	for _, held := range slices.Concat(q.frames, q.aside) {
+		for i := range held.messages {
+			answered[q.router.callFor(&held.messages[i])] = true
+		}
+	}
+	for _, lost := range q.losses {
+		answered[lost.call] = true
+	}
+	for c := q.table.first; c != nil; c = c.next {
+		if c.worker == atServer && c.serial <= lastSerial && c.method != mcp.Listen && !answered[c] {
+			calls = append(calls, c)
+		}
+	}
+	return calls
+}
