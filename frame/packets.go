@@ -35,12 +35,13 @@ type packetRules struct {
 
 // A frameHistory is how the packets of one frame came.
 type frameHistory struct {
-	packets    bool // it lies in more than one
-	pieces     bool // a write that is not suspect ended inside it, short of a whole page
-	suspect    bool // a packet in its middle looks like noise
-	knownNoise bool // and equals a packet of noise
-	drops      int  // counted up to two
-	onOpenLine bool // the write in which it begins began on an unfinished line
+	packets     bool // it lies in more than one
+	pieces      bool // a write that is not suspect ended inside it, short of a whole page
+	suspect     bool // a packet in its middle looks like noise
+	twoSuspects bool
+	knownNoise  bool // such a packet equals a packet of noise
+	drops       int  // counted up to two
+	onOpenLine  bool // the write in which it begins began on an unfinished line
 }
 
 // isForeign reports whether a packet that comes while a frame is open is surely another writer's.
@@ -103,8 +104,11 @@ func (r *packetRules) judge(h frameHistory) (signs Evidence) {
 	// A dropped packet may have been the end of one of the server's own writes, unless the
 	// server is known to write whole pages, or it happened twice and no packet has been in doubt before.
 	unprovenDrop := h.drops > 0 && (h.pieces || h.suspect || !r.writesPages && (h.drops == 1 || r.sawSuspect))
+	// If a server cuts its frames in two, and this one shows no other cut, the packet is more
+	// likely the end of a write that was a little longer than a page.
+	isOwnCut := r.writesPieces && !h.pieces && !h.twoSuspects
 	switch {
-	case unprovenDrop, h.suspect && r.sawOpenLine && (h.knownNoise || r.framesSinceOne < recentFrames):
+	case unprovenDrop, h.suspect && r.sawOpenLine && (h.knownNoise || r.framesSinceOne < recentFrames && !isOwnCut):
 		signs |= Spliced
 	case h.suspect:
 		signs |= AtRisk

@@ -67,12 +67,12 @@ func (s *Scanner) makeRoom(need int) {
 	}
 }
 
-// grownSize returns the next size of a buffer. It grows fourfold, which copies least. Go never gives
-// address space back, so under ulimit -v all the sizes add up, and the last step goes straight to the limit.
+// grownSize returns the next size of a buffer. Small ones grow fourfold, which copies least.
+// Large ones grow gently, as one large allocation ends a Go program under ulimit -v.
 func grownSize(size, limit int) int {
 	grown := min(4*size, 2*size+16<<20)
-	if most := limit + largeBuffer; size <= limit && (grown > most || size > largeBuffer && 3*grown > most) {
-		return most // No more than that is held.
+	if size <= limit && grown > limit+largeBuffer {
+		return limit + largeBuffer // No more than that is held.
 	}
 	return grown
 }

@@ -9,7 +9,7 @@ func (s *Scanner) emitNoise(end int) {
 	if end <= s.emitted {
 		return
 	}
-	s.torn.search(s.buf[max(0, s.emitted-len(`"result`)):end])
+	s.torn.search(s.buf[max(0, s.emitted-len(`"jsonrpc`)):end])
 	if s.payload.open {
 		s.emitUpTo(Noise, min(end, s.payload.start))
 		s.emitPayload(end)

@@ -12,16 +12,26 @@ import (
 type tornResponse struct {
 	waiting    bool  // the end of the response has not been seen yet
 	hasVersion bool  // the version came before the break
-	hasOutcome bool  // a result or an error has come, so it is a response
 	sawBrace   bool  // the current line has a brace that closes nothing
 	event      Event // what to emit when the end is seen
+
+	sawVersion, sawOutcome, sawMethod bool // before the break, or in the noise since
 }
 
-// search looks in the noise after the break for a key that only a response has.
+// search looks in its noise for the members that tell a response from other text.
 func (t *tornResponse) search(noise []byte) {
-	if t.waiting && !t.hasOutcome {
-		t.hasOutcome = bytes.Contains(noise, []byte(`"result"`)) || bytes.Contains(noise, []byte(`"error"`))
+	if !t.waiting {
+		return
 	}
+	has := func(a, b string) bool { return bytes.Contains(noise, []byte(a)) || bytes.Contains(noise, []byte(b)) }
+	t.sawVersion = t.sawVersion || has(`"jsonrpc"`, `"2.0"`)
+	t.sawOutcome = t.sawOutcome || has(`"result"`, `"error"`)
+	t.sawMethod = t.sawMethod || has(`"method"`, `"params"`)
+}
+
+// isResponse allows for one key that the break has spoiled.
+func (t *tornResponse) isResponse() bool {
+	return t.sawVersion && (t.sawOutcome || t.event.ID != nil && !t.sawMethod)
 }
 
 // idOf returns a level's id if it has one that is still in the buffer.
@@ -140,7 +150,7 @@ func (s *Scanner) reportUnfinished(kind Kind, depth int) {
 		// log line, but a log that cuts a response short never prints its end.
 		event := s.lossEvent(kind, l, s.isGlued(depth))
 		event.ID, event.Glued = bytes.Clone(id), false
-		s.torn = tornResponse{waiting: true, hasVersion: l.has(hasVersion), hasOutcome: l.isResponse(), event: event}
+		s.torn = tornResponse{waiting: true, hasVersion: l.has(hasVersion), sawVersion: l.has(hasVersion), sawOutcome: l.isResponse(), event: event}
 	}
 }
 
@@ -166,7 +176,7 @@ func (s *Scanner) scanStrayBrace() bool {
 	switch event := s.torn.event; {
 	case complete && id != nil && !s.torn.waiting:
 		s.events = append(s.events, Event{Kind: Torn, ID: id}) // Its start was lost among other broken frames.
-	case complete && (id != nil || event.ID != nil) && s.torn.hasOutcome:
+	case complete && (id != nil || event.ID != nil) && s.torn.sawOutcome:
 		if event.ID == nil {
 			event.ID = id
 		}
@@ -179,7 +189,7 @@ func (s *Scanner) scanStrayBrace() bool {
 
 // reportUnnamed runs at the end of a line. If a torn response ended on it, that is announced even without its id.
 func (s *Scanner) reportUnnamed() {
-	if s.torn.sawBrace && s.torn.hasOutcome {
+	if s.torn.sawBrace && s.torn.isResponse() {
 		s.events = append(s.events, s.torn.event)
 	}
 	// A log that cuts a response short ends with its line.

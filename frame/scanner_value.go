@@ -126,7 +126,7 @@ func (s *Scanner) abandon(final *span) {
 // show that it is a response, as can happen to a server that writes each token on its own.
 func (s *Scanner) wasInterrupted(l *level) bool {
 	byKnownNoise := s.pos < len(s.buf) && s.reads.noise[s.buf[s.pos]]
-	return l.has(isObject) && (l.intoWrite == 0 && l.start < s.writes.piece || byKnownNoise)
+	return l.has(isObject) && (l.intoWrite == 0 && l.start < s.writes.piece || byKnownNoise || l.has(sawFrameKey))
 }
 
 // abandonAtEOF marks the noise of a response that the end of the stream cut short, as that is a payload and no message.

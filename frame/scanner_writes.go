@@ -25,17 +25,18 @@ func NewPacketScanner(source PacketSource, pageSize, limit int) *Scanner {
 // writeMarks are offsets into the buffer, each of the latest event of its kind. Comparing
 // them with the start of a frame gives its history, in constant memory.
 type writeMarks struct {
-	packet     int    // where the current packet, or else read, begins
-	piece      int    // where a write that is not suspect ended short of a whole page
-	blank      int    // where a packet ended that is one blank
-	lineEnd    int    // where a line was dropped, unless other noise followed it
-	suspect    int    // where a packet ended that looks like noise
-	knownNoise int    // the same for one that equals noise
-	drops      [2]int // where packets were dropped, the latest first
+	packet         int    // where the current packet, or else read, begins
+	piece          int    // where a write that is not suspect ended short of a whole page
+	blank          int    // where a packet ended that is one blank
+	lineEnd        int    // where a line was dropped, unless other noise followed it
+	suspect        int    // where a packet ended that looks like noise
+	earlierSuspect int    // the same for the one before it
+	knownNoise     int    // the same for one that equals noise
+	drops          [2]int // where packets were dropped, the latest first
 }
 
 func (m *writeMarks) shift(n int) {
-	for _, offset := range [...]*int{&m.packet, &m.piece, &m.blank, &m.lineEnd, &m.suspect, &m.knownNoise, &m.drops[0], &m.drops[1]} {
+	for _, offset := range [...]*int{&m.packet, &m.piece, &m.blank, &m.lineEnd, &m.suspect, &m.earlierSuspect, &m.knownNoise, &m.drops[0], &m.drops[1]} {
 		*offset = max(*offset-n, math.MinInt/2)
 	}
 }
@@ -85,7 +86,7 @@ func (s *Scanner) scanPacket(packet []byte) {
 	case !wasInValue && s.mode != inValue:
 		s.rules.sawNoise(packet, amidResponse)
 	case inFrame && s.mode == inValue && s.isSuspect(packet, state, token):
-		s.writes.suspect = len(s.buf)
+		s.writes.suspect, s.writes.earlierSuspect = len(s.buf), s.writes.suspect
 		if s.rules.noise.has(packet) {
 			s.writes.knownNoise = len(s.buf)
 		}
@@ -139,7 +140,8 @@ func (s *Scanner) weigh(frame *span, glued bool) Evidence {
 		return signs
 	}
 	history := frameHistory{
-		packets: marks.packet > start, pieces: marks.piece > start, suspect: marks.suspect > start, knownNoise: marks.knownNoise > start,
+		packets: marks.packet > start, pieces: marks.piece > start, knownNoise: marks.knownNoise > start,
+		suspect: marks.suspect > start, twoSuspects: marks.earlierSuspect > start,
 		onOpenLine: len(line) > len(inWrite) || len(line) == lookahead,
 	}
 	for _, at := range marks.drops {

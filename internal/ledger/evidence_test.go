@@ -210,6 +210,35 @@ func TestShortPieceAfterOldNoiseFailsOnlyIfAnotherWriterShowsItself(t *testing.T
 	}
 }
 
+func TestFirstOfTwoWritesMayEndJustPastAPage(t *testing.T) {
+	b := newBench(t, Config{})
+	write := b.withBoundaries()
+	large := func(id int) string { return answer(id, `"`+strings.Repeat("x", 3*testPage)+`"`) }
+	for id, cut := range []int{100, testPage + 5} {
+		b.client(toolCall(id))
+		write(".", large(id)[:cut], large(id)[cut:]+"\n")
+		b.wait(quietWait)
+		b.expect(ToClient, large(id))
+	}
+	b.client(toolCall(2))
+	write(large(2)[:testPage+5], "*", large(2)[testPage+5:]+"\n")
+	b.wait(quietWait)
+	b.expect(ToClient, "~refused")
+}
+
+func TestPrintedValueThatIsNoJSONFailsNoCall(t *testing.T) {
+	for _, line := range []string{
+		`{"result": nan, "id": 1}`, `{"error": timeout}`, `{'jsonrpc': '2.0', 'id': 1, 'result': {}}`,
+		`{'body': '` + answer(1, "0")[:50] + `'}`, `{"jsonrpc":"2.0","id":1, ... "method":"ping"}`,
+	} {
+		b := newBench(t, Config{})
+		b.client(toolCall(1))
+		b.withBoundaries()(".", "\n", line[:1], line[1:], "\n")
+		b.wait(time.Hour)
+		b.expect(ToClient)
+	}
+}
+
 func TestOnlyTheStartOfALostResponseIsShown(t *testing.T) {
 	head, tail, _ := strings.Cut(answer(1, `"@"`), "@")
 	text := strings.Repeat("word ", 50_000)
