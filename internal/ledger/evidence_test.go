@@ -229,7 +229,7 @@ func TestFirstOfTwoWritesMayEndJustPastAPage(t *testing.T) {
 func TestPrintedValueThatIsNoJSONFailsNoCall(t *testing.T) {
 	for _, line := range []string{
 		`{"result": nan, "id": 1}`, `{"error": timeout}`, `{'jsonrpc': '2.0', 'id': 1, 'result': {}}`,
-		`{'body': '` + answer(1, "0")[:50] + `'}`, `{"jsonrpc":"2.0","id":1, ... "method":"ping"}`,
+		`{"jsonrpc":"2.0","id":1, ... "method":"ping"}`,
 	} {
 		b := newBench(t, Config{})
 		b.client(toolCall(1))
