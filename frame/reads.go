@@ -45,8 +45,10 @@ func (r *readRules) mayHoldNoise(frame []byte, lead int, severalReads bool) bool
 		before, after, _ := bytes.Cut(frame, []byte(`"2.0"`))
 		return r.noise.hasAny(before) || r.noise.hasAny(after)
 	}
+	// A library counts its blocks from the start. Linux interrupts a write a whole number of
+	// pages before its end, which is the end of the frame or its newline.
 	for at := stdioBlock; at < len(frame); at += stdioBlock {
-		if r.noise[frame[at]] || r.noise[frame[at-lead]] {
+		if r.noise.hasAny([]byte{frame[at], frame[at-lead], frame[len(frame)-at], frame[len(frame)-at-1]}) {
 			return true
 		}
 	}

@@ -57,6 +57,7 @@ func (s *Scanner) emitFrame(frame span, preambleStart int, repairs Repair, glued
 		s.messages = describeAll(s.messages, data)
 	}
 	frame.evidence |= s.crossingOf(&frame, glued)
+	s.torn.sawVersion = s.torn.sawVersion || frame.evidence.Has(Crossed) // It may have taken the torn one's last members.
 	s.lentBuffer = s.lentBuffer || len(data) > largeBuffer
 	// A whole response shows that the server has moved on, so the end of a torn
 	// one will not come. A notification does not: another thread may have sent it.

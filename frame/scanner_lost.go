@@ -189,6 +189,9 @@ func (s *Scanner) scanStrayBrace() bool {
 
 // reportUnnamed runs at the end of a line. If a torn response ended on it, that is announced even without its id.
 func (s *Scanner) reportUnnamed() {
+	if s.torn.sawBrace {
+		s.emitNoise(s.pos) // That searches it.
+	}
 	if s.torn.sawBrace && s.torn.isResponse() {
 		s.events = append(s.events, s.torn.event)
 	}

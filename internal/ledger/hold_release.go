@@ -15,13 +15,11 @@ func (q *holdQueue) releaseDue() {
 		first := q.frames[0]
 		switch {
 		case q.isDue(first):
+			q.endWaitForWriter(first)
 		case q.size-len(first.data) <= holdLimit:
 			return
 		case first.risk != 0:
 			first.refusal = mixedCause(len(first.data))
-		}
-		if first.refusal == "" && q.clock.expired(first.until) {
-			q.ruledOut |= first.risk
 		}
 		q.releaseFirst()
 	}

@@ -36,7 +36,7 @@ func (q *holdQueue) riskOf(event *frame.Event, source Source) frame.Evidence {
 }
 
 // sawNoise takes noise as a sign of another writer. Noise that goes on while the server has nothing
-// left to answer proves one. A single piece does not, as a server may print a prompt after each answer.
+// left to answer proves one. A single piece does not, as the server may print it after its answer.
 func (q *holdQueue) sawNoise(data []byte) {
 	if bytes.IndexByte(data, '}') >= 0 {
 		q.doubtLikelyLogs() // The real response may be in this noise, torn beyond recognition.
@@ -64,6 +64,18 @@ func (q *holdQueue) sawNoise(data []byte) {
 		}
 	}
 	q.releaseDue()
+}
+
+// endWaitForWriter draws the conclusion from a wait that has run out. One piece of noise
+// is enough to refuse a frame that followed noise on its line, as no client could have read that.
+func (q *holdQueue) endWaitForWriter(held *heldFrame) {
+	switch {
+	case held.refusal != "" || !q.clock.expired(held.until):
+	case held.glued && held.sawNoise && q.idleNoise > 0:
+		held.refusal = mixedCause(len(held.data))
+	default:
+		q.ruledOut |= held.risk
+	}
 }
 
 // followBrokenFrames takes the evidence on noise. The end of a broken frame shows
