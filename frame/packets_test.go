@@ -168,3 +168,14 @@ func TestReadLargerThanAPageEndsTheBoundaries(t *testing.T) {
 		t.Errorf("the evidence is %b", evidence)
 	}
 }
+
+func TestEndOfABrokenResponseIsNotExpectedForEver(t *testing.T) {
+	large := `{"jsonrpc":"2.0","id":7,"result":"` + strings.Repeat("x", 200) + `"}` + "\n"
+	pipe := &packetPipe{pageSize: 64}
+	for _, write := range slices.Concat([]string{large[:50], "\n"}, slices.Repeat([]string{large}, recentFrames), []string{".", large[:64], ".", large[64:]}) {
+		pipe.write(write)
+	}
+	if _, evidence := pipe.frames(); evidence[recentFrames] != BeginsWrite|Cleaned {
+		t.Errorf("the evidence is %b", evidence)
+	}
+}

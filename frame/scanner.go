@@ -115,17 +115,18 @@ type Scanner struct {
 	lentBuffer   bool // it holds a frame that [Event.Keep] does not copy
 
 	parser
-	mode            mode
-	glued           bool   // the current line has had noise
-	preambleStart   int    // where the preamble of the outermost value began
-	preambleRepairs Repair // the repairs to report if that preamble is dropped
-	nested          []span // frames inside the open value
-	torn            tornResponse
-	brokenOnLine    bool // a frame broke off on the current line
-	endsToCome      int  // how many frames broke off, and have yet to show their ends
-	unended         bool // the last frame was marked Unended, and nothing has followed it
-	payload         payload
-	noiseEvidence   Evidence // of the noise that is not emitted yet
+	mode                mode
+	glued               bool   // the current line has had noise
+	preambleStart       int    // where the preamble of the outermost value began
+	preambleRepairs     Repair // the repairs to report if that preamble is dropped
+	nested              []span // frames inside the open value
+	torn                tornResponse
+	brokenOnLine        bool // a frame broke off on the current line
+	endsToCome          int  // how many frames broke off, and have yet to show their ends
+	responsesSinceBreak int  // after recentFrames of them, those ends are no longer expected
+	unended             bool // the last frame was marked Unended, and nothing has followed it
+	payload             payload
+	noiseEvidence       Evidence // of the noise that is not emitted yet
 
 	rules  packetRules
 	reads  readRules

@@ -61,8 +61,14 @@ func (s *Scanner) emitFrame(frame span, preambleStart int, repairs Repair, glued
 	s.lentBuffer = s.lentBuffer || len(data) > largeBuffer
 	// A whole response shows that the server has moved on, so the end of a torn
 	// one will not come. A notification does not: another thread may have sent it.
-	if frame.isResponse() && !frame.evidence.Has(Crossed) && (!glued || s.endsToCome == 0 && !frame.evidence.Has(Labelled|AfterWords)) {
-		s.torn, s.payload = tornResponse{}, payload{}
+	if frame.isResponse() && !frame.evidence.Has(Crossed|Labelled|AfterWords) {
+		s.payload = payload{}
+		if s.responsesSinceBreak++; s.responsesSinceBreak == recentFrames {
+			s.endsToCome = 0
+		}
+		if !glued || s.endsToCome == 0 {
+			s.torn = tornResponse{}
+		}
 	}
 	s.events = append(s.events, Event{
 		Kind: Frame, Glued: glued, Followed: s.isFollowed(frame.end), Repairs: repairs, Evidence: frame.evidence,

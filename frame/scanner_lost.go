@@ -143,13 +143,14 @@ func (s *Scanner) reportUnfinished(kind Kind, depth int) {
 	}
 	id := s.idOf(l)
 	s.beginPayload(l)
-	if id != nil && l.has(hasVersion) && l.isResponse() && (kind == Oversized || !s.originAt(depth).Has(AfterWords)) {
+	// After words it is a log, unless it was broken by a later write and goes on to its end.
+	afterPrompt := kind == Torn && s.originAt(depth).Has(AfterWords) && l.start < s.writes.packet
+	if id != nil && l.has(hasVersion) && l.isResponse() && !afterPrompt {
 		s.report(kind, l, s.isGlued(depth))
 	} else if !l.has(reported) && !s.torn.waiting {
-		// Glued is left false. It warns that the response may be a quotation in a
-		// log line, but a log that cuts a response short never prints its end.
+		// Glued warns that the response may be a quotation in a log line.
 		event := s.lossEvent(kind, l, s.isGlued(depth))
-		event.ID, event.Glued = bytes.Clone(id), false
+		event.ID, event.Glued = bytes.Clone(id), event.Glued && !afterPrompt
 		s.torn = tornResponse{waiting: true, hasVersion: l.has(hasVersion), sawVersion: l.has(hasVersion), sawOutcome: l.isResponse(), event: event}
 	}
 }

@@ -28,13 +28,7 @@ func (s *Scanner) scanValue() bool {
 	case tooDeep:
 		s.forgetOuterLevels()
 	case invalid:
-		// The rest of a broken frame may look like the start of a value, as in ["}} when its
-		// text ends in a bracket. The frame's last brace then lies inside what seems a string.
-		swallowedBrace := s.inQuotes() && s.buf[s.pos-1] == '}' && s.openFrame() < 0
 		s.abandon(nil)
-		if swallowedBrace {
-			s.noteStrayBrace(s.pos - 1)
-		}
 		s.resumeText(s.resumeOffset())
 	default:
 		if !s.atEOF {

@@ -3,7 +3,6 @@ package frame
 import (
 	"bytes"
 	"math"
-	"slices"
 )
 
 // A PacketSource is a stream that keeps the boundaries of writes, as a Linux pipe with O_DIRECT does.
@@ -201,8 +200,7 @@ func (s *Scanner) crossingOf(frame *span, glued bool) Evidence {
 // noteBreak takes the break of the open frame at depth.
 func (s *Scanner) noteBreak(depth int) {
 	isLog := s.originAt(depth).Has(Labelled | AfterWords)
-	holdsAnother := slices.ContainsFunc(s.stack[depth+1:], func(l level) bool { return l.has(hasVersion) })
-	if !isLog && (s.brokenOnLine || holdsAnother) {
+	if !isLog && s.brokenOnLine {
 		s.noiseEvidence |= Crossed
 	}
 	s.brokenOnLine = s.brokenOnLine || !isLog
@@ -213,7 +211,7 @@ func (s *Scanner) noteBreak(depth int) {
 	// A control character in the frame's own packet is its writer's. Anything else may be
 	// another thread's, even in the same write, as threads often share a buffer.
 	if s.stack[depth].start < s.writes.packet || s.pos < len(s.buf) && s.buf[s.pos] >= ' ' {
-		s.endsToCome++
+		s.endsToCome, s.responsesSinceBreak = s.endsToCome+1, 0
 		s.noiseEvidence |= BrokenStart
 	}
 }
@@ -224,9 +222,5 @@ func (s *Scanner) noteStrayBrace(at int) {
 		return
 	}
 	s.noiseEvidence |= BrokenEnd
-	// A run of braces that began in an earlier packet was counted at the end of that.
-	from := max(0, at-lookahead)
-	if runStart := from + len(bytes.TrimRight(s.buf[from:at], "}")); runStart >= s.writes.packet {
-		s.endsToCome--
-	}
+	s.endsToCome--
 }

@@ -42,6 +42,7 @@ func TestLabelledResponseNeitherPassesNorFails(t *testing.T) {
 	for _, log := range []string{
 		"upstream replied: " + foreign, "body=" + foreign, "<-- " + foreign, "→ " + foreign, "got: b'" + foreign + "'",
 		"[recv]: " + foreign, "\x1b[32mreply:\x1b[0m " + foreign, "body=" + foreign[:40] + "...", "got " + foreign[:40] + "...",
+		"got " + foreign[:35] + "..." + foreign[len(foreign)-6:],
 		`got {"jsonrpc":"2.0","id":1,"result":"0x10"}`, "sending: " + message(1, "eth_blockNumber", ""),
 	} {
 		for _, boundaries := range []bool{false, true} {
@@ -165,9 +166,9 @@ func TestWithoutBoundariesOnlyNoiseThatGoesOnRefusesAResponse(t *testing.T) {
 		{Stdout, []string{"." + dotless[:48], dotless[48:] + "\n.", "."}, dotless},
 		{Stdout, []string{"." + head, tail}, good},
 		{Stdout, []string{"." + head, tail + "."}, "~refused"},
-{Stdout, []string{".", "\n" + head, tail, "."}, good},
-{Stdout, []string{"." + head, tail, "sent: " + good + "\n"}, good},
-{Stdout, []string{".", good[:48] + "." + strings.Repeat("x", 4092) + `"}}` + "\n", ".", "."}, "~refused"},
+		{Stdout, []string{".", "\n" + head, tail, "."}, good},
+		{Stdout, []string{"." + head, tail, "sent: " + good + "\n"}, good},
+		{Stdout, []string{".", good[:48] + "." + strings.Repeat("x", 4092) + `"}}` + "\n", ".", "."}, "~refused"},
 		{Stdout, []string{"." + head, tail, "a", "\n", "b", "\n"}, good},
 		{Stdout, []string{"." + head + tail + ".", "."}, good},
 		{Terminal, []string{"." + head, tail + ".", "."}, good},

@@ -12,9 +12,6 @@ import (
 const (
 	// shortWait is how long a doubtful response waits for what would settle the doubt.
 	shortWait = 50 * time.Millisecond
-	// longWait is the same for half a response after noise, which is often a log
-	// of one that is yet to be sent.
-	longWait = time.Second
 	// logWait is the same for a response that is more likely a log than not.
 	logWait = 2 * time.Second
 	// mostExtensions is how often a wait begins anew because the guard fell behind.

@@ -63,7 +63,7 @@ func (q *holdQueue) failUnnamed() {
 // responseLost takes a scanner's word that a response was torn, too large or malformed.
 func (q *holdQueue) responseLost(event *frame.Event, source Source) {
 	signs := event.Evidence
-	if source != Channel && (q.channels > 0 || signs.Has(frame.Labelled)) {
+	if source != Channel && (q.channels > 0 || signs.Has(frame.Labelled) || signs.Has(frame.AfterWords) && event.Glued) {
 		return
 	}
 	c, _ := q.table.match(event.ID)
@@ -76,19 +76,15 @@ func (q *holdQueue) responseLost(event *frame.Event, source Source) {
 		}
 		return
 	}
-	wait := shortWait
-	if signs.Has(frame.AfterWords) || event.Glued && !signs.Has(frame.BeginsWrite) {
-		wait = longWait
-	}
 	switch {
 	case event.Kind == frame.Oversized:
-		q.expectLoss(loss{call: c, fault: Oversized, cause: "the server's response is " + q.pastTheLimit() + "; ask for less, or raise the limit"}, wait)
+		q.expectLoss(loss{call: c, fault: Oversized, cause: "the server's response is " + q.pastTheLimit() + "; ask for less, or raise the limit"}, shortWait)
 	case event.Kind == frame.Malformed:
 		q.expectLoss(loss{call: c, fault: Unusable, cause: malformedCause(event.Data)}, logWait)
 	case signs.Has(frame.CutOff):
 		q.expectLoss(loss{call: c, fault: Torn, cause: "the server's output ended in the middle of the response"}, cutOffWait)
 	default:
-		q.expectLoss(loss{call: c, fault: Torn, cause: "the server's response was torn: " + tornCause(event)}, wait)
+		q.expectLoss(loss{call: c, fault: Torn, cause: "the server's response was torn: " + tornCause(event)}, shortWait)
 	}
 }
 

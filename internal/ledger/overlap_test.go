@@ -147,28 +147,3 @@ func TestRemainsOfCrossedResponsesAreNotTakenOutOfLaterOnes(t *testing.T) {
 	b.wait(time.Minute)
 	b.expect(ToClient, strings.TrimSpace(ones(4)))
 }
-
-// What follows the break is read as noise, in which an open bracket and the text's closing quote begin a string.
-func TestEndOfATornResponseIsSeenWhateverItsTextEndsIn(t *testing.T) {
-	for _, last := range []string{"x", "[", "{", "{[", "[1, ", `{\"a\": [`} {
-		for _, newline := range []string{"\n", "\r\n"} {
-			t.Run(fmt.Sprintf("%q", last+newline), func(t *testing.T) {
-				b := newBench(t, Config{})
-				write := b.withBoundaries()
-				b.client(toolCall(1), toolCall(2), toolCall(3))
-				head, tail, _ := strings.Cut(answer(1, `"before @ after `+last+`"`), "@")
-				write(head, "step 4\n", tail+newline)
-				b.wait(shortWait)
-				b.expect(ToClient, "~torn")
-
-				large := answer(2, `"`+strings.Repeat("x", 3*testPage)+`"`)
-				write(large + newline)
-				b.expect(ToClient, large)
-
-				write("...." + answer(3, `"after dots"`) + newline)
-				b.wait(shortWait)
-				b.expect(ToClient, answer(3, `"after dots"`))
-			})
-		}
-	}
-}
