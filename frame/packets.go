@@ -23,6 +23,7 @@ type packetRules struct {
 
 	afterPage    bool // the last packet, not counting dropped ones, was a whole page
 	writesPages  bool // a large frame has come as whole pages and one tail
+	dropAt       int  // how far into its frame the last packet was dropped
 	sawSuspect   bool // a frame has had suspect packets, which may have been the ends of its own writes
 	writesPieces bool // a frame has come in other pieces, so no packet is dropped again
 
@@ -41,6 +42,7 @@ type frameHistory struct {
 	twoSuspects bool
 	knownNoise  bool // such a packet equals a packet of noise
 	drops       int  // counted up to two
+	dropAt      int  // how far into the frame the last was
 	onOpenLine  bool // the write in which it begins began on an unfinished line
 }
 
@@ -98,12 +100,14 @@ func (r *packetRules) judge(h frameHistory) (signs Evidence) {
 	if !h.packets {
 		return 0
 	}
+	twoPlaces := h.drops > 1 || r.dropAt > 0 && r.dropAt != h.dropAt
 	if h.drops > 0 {
 		signs |= Cleaned
+		r.dropAt = h.dropAt
 	}
 	// A dropped packet may have been the end of one of the server's own writes, unless the
-	// server is known to write whole pages, or it happened twice and no packet has been in doubt before.
-	unprovenDrop := h.drops > 0 && (h.pieces || h.suspect || !r.writesPages && (h.drops == 1 || r.sawSuspect))
+	// server is known to write whole pages, or it has happened in two places and no other packet has been in doubt.
+	unprovenDrop := h.drops > 0 && (h.pieces || h.suspect || !r.writesPages && (!twoPlaces || r.sawSuspect))
 	// If a server cuts its frames in two, and this one shows no other cut, the packet is more
 	// likely the end of a write that was a little longer than a page.
 	isOwnCut := r.writesPieces && !h.pieces && !h.twoSuspects

@@ -143,6 +143,8 @@ func TestWhenAPacketIsDropped(t *testing.T) {
 		"one, from a server known to write pages": {[]string{".", large, first, ".", second + rest}, Cleaned},
 		"one, from an unknown server":             {[]string{".", first, ".", second + rest}, Cleaned | Spliced},
 		"two, from an unknown server":             {[]string{".", first, ".", second, ".", rest}, Cleaned},
+		"one each in two frames":                  {[]string{".", first, ".", second + rest, first, second, ".", rest}, Cleaned},
+		"one each at the same place":              {[]string{".", first, ".", second + rest, first, ".", second + rest}, Cleaned | Spliced},
 		"a line that was never seen":              {[]string{large, first, "step 1\n", second + rest}, Cleaned},
 		"a word that was never seen":              {[]string{large, first, "?", second + rest}, AtRisk},
 		"after a piece":                           {[]string{".", large, large[:50], ".", large[50:]}, Spliced},

@@ -141,7 +141,7 @@ func (s *Scanner) weigh(frame *span, glued bool) Evidence {
 	history := frameHistory{
 		packets: marks.packet > start, pieces: marks.piece > start, knownNoise: marks.knownNoise > start,
 		suspect: marks.suspect > start, twoSuspects: marks.earlierSuspect > start,
-		onOpenLine: len(line) > len(inWrite) || len(line) == lookahead,
+		dropAt: marks.drops[0] - start, onOpenLine: len(line) > len(inWrite) || len(line) == lookahead,
 	}
 	for _, at := range marks.drops {
 		if at > start {

@@ -115,3 +115,14 @@ func TestErrorsNameTheRealCause(t *testing.T) {
 	testkit.Contains(t, message, "status 1", "cut off a response")
 	equal(t, "whether the error quotes the payload", strings.Contains(message, "payload"), false)
 }
+
+func TestResponsesInTwoPiecesAfterUnfinishedNoiseArrive(t *testing.T) {
+	t.Parallel()
+	eachPipe(t, func(t *testing.T, flags ...string) {
+		c := actor(t, flags...)
+		for n, noise := range []string{".", "", "\r 40%|##  |", "", "working...", "", ""} {
+			id := c.Act(fmt.Sprintf(`out(%q); data = result("1.5 " * 2000); out(data[:%[2]d]); out(data[%[2]d:])`, noise, 30+n*1000))
+			equal(t, "digest of the result", testkit.Digest(c.Result(id).Text()), testkit.Digest(strings.Repeat("1.5 ", 2000)))
+		}
+	})
+}
