@@ -41,6 +41,7 @@ type holdQueue struct {
 
 	ruledOut     frame.Evidence // the risks that a frame has waited out, with no new sign of them since
 	crossingEnds time.Time      // until when responses that began inside each other count as still being written
+	lineIsOpen   bool           // noise that could hide in a frame has come since the last one
 	idleNoise    int            // how often noise has come since the last frame, with no call left to answer
 }
 
@@ -89,7 +90,7 @@ func newHoldQueue(maxFrame int, table *requestTable, router *serverRouter, clock
 
 // admit passes a frame on, makes it wait, or refuses it.
 func (q *holdQueue) admit(event *frame.Event, source Source) {
-	q.idleNoise = 0
+	q.lineIsOpen, q.idleNoise = false, 0
 	risk := q.riskOf(event, source)
 	trust := q.trustOf(event, source, risk)
 	switch {

@@ -42,12 +42,13 @@ func (q *holdQueue) sawNoise(data []byte) {
 		q.doubtLikelyLogs() // The real response may be in this noise, torn beyond recognition.
 	}
 	if data[0] == '\n' || data[0] == '\r' {
-		q.idleNoise = 0 // An unbuffered print writes its newline apart.
+		q.lineIsOpen, q.idleNoise = false, 0 // An unbuffered print writes its newline apart.
 	}
 	if !frame.CanHide(data) {
 		return
 	}
 	q.ruledOut &^= frame.AtRisk
+	q.lineIsOpen = true
 	waiting := slices.Concat(q.frames, q.aside)
 	if len(waiting) == 0 {
 		return
@@ -71,7 +72,7 @@ func (q *holdQueue) sawNoise(data []byte) {
 func (q *holdQueue) endWaitForWriter(held *heldFrame) {
 	switch {
 	case held.refusal != "" || !q.clock.expired(held.until):
-	case held.glued && held.sawNoise && q.idleNoise > 0:
+	case held.glued && held.sawNoise && q.lineIsOpen:
 		held.refusal = mixedCause(len(held.data))
 	default:
 		q.ruledOut |= held.risk

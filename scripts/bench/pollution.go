@@ -59,14 +59,13 @@ func (b *bench) pollutedOthers(arguments []string) {
 		{"C with stdio", []string{buildC("stdio")}},
 		{"Python with no SDK", []string{b.python, "scripts/bench/servers/no_sdk.py"}},
 	}
-	heading("Server", "1,000 dots a second from", "Result", "Default", "`--plain-pipe`")
+	heading("Server", "1,000 dots a second from", "Result", "Default")
 	for _, server := range servers {
 		name, command := server.name, slices.Concat(server.command, arguments)
 		for _, source := range []string{"child", "thread"} {
 			for _, size := range []int{200_000, 3_000_000} {
 				w := workload{"start_" + source, ".", "text", size}
-				row(name, "a "+source, sizes[size], w.run(b.guarded(nil, command...)).againstTarget(),
-					w.run(b.guarded([]string{"--plain-pipe"}, command...)).String())
+				row(name, "a "+source, sizes[size], w.run(b.guarded(nil, command...)).againstTarget())
 				name = ""
 			}
 		}
@@ -108,7 +107,7 @@ func manyCalls(command []string, firstTool string, size int) tally {
 	if firstTool != "" {
 		call(firstTool, 0, 0)
 		if c.outcome("") != intact || !stderr.await("....") {
-			log.Fatalf("%v: the dots are not flowing", command)
+			log.Panicf("%v: the dots are not flowing", command)
 		}
 	}
 	counts := tally{}
