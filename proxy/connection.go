@@ -10,8 +10,9 @@ import (
 
 	"github.com/mcpguard/mcp-guard/internal/child"
 	"github.com/mcpguard/mcp-guard/internal/journal"
-	"github.com/mcpguard/mcp-guard/internal/ledger"
+	"github.com/mcpguard/mcp-guard/internal/line"
 	"github.com/mcpguard/mcp-guard/internal/noise"
+	"github.com/mcpguard/mcp-guard/internal/stage"
 )
 
 // largeFrame is the size after which memory is given back to the system.
@@ -19,13 +20,12 @@ const largeFrame = 2 << 20
 
 var errGraceOver = errors.New("the client closed the connection and the grace period ended")
 
-// A connection carries out what the ledger decides.
+// A connection hosts a line: it feeds it, keeps its time, and writes what comes out of its ends.
 type connection struct {
 	config  Config
 	sink    *noise.Sink
 	journal *journal.Journal // nil unless Config.KeepLog is set
 	client  *outbox
-	tools   []*outbox // to the server of each added tool
 
 	// stopping ends when the server is to be stopped and none may follow.
 	stopping context.Context
@@ -38,10 +38,11 @@ type connection struct {
 	freeMemoryTimer *time.Timer
 
 	mu       sync.Mutex // guards the fields below
-	updated  sync.Cond  // follows each input to the ledger
-	ledger   *ledger.Ledger
+	updated  sync.Cond  // follows each input to the line
+	stack    *stage.Stack
+	process  processEnd
 	server   *server // nil between two
-	files    fileQueue
+	writer   *writer // of the goroutine that holds the lock
 	timer    *time.Timer
 	timerDue time.Time // zero unless the timer is running
 }
@@ -49,6 +50,7 @@ type connection struct {
 func newConnection(ctx context.Context, config Config, sink *noise.Sink) *connection {
 	c := &connection{config: config, sink: sink, clientClosed: make(chan struct{})}
 	c.updated.L = &c.mu
+	c.process = processEnd{connection: c, starts: make(chan line.Message, 1)}
 	c.aborted, c.abort = context.WithCancel(ctx)
 	c.stopping, c.stop = context.WithCancelCause(c.aborted)
 	c.client = newOutbox(config.Stdout, c.abort)
@@ -71,7 +73,7 @@ func stoppedTimer(f func()) *time.Timer {
 
 // armTimerLocked only ever brings the timer forward. A tick that comes too early does no harm.
 func (c *connection) armTimerLocked(now time.Time) {
-	deadline := c.ledger.Deadline()
+	deadline := c.stack.Deadline()
 	if !deadline.IsZero() && (c.timerDue.IsZero() || deadline.Before(c.timerDue)) {
 		c.timerDue = deadline
 		if deadline.Before(now) {
@@ -97,14 +99,14 @@ func (c *connection) tick() {
 	for _, output := range outputs {
 		output.CatchUp(c.aborted)
 	}
-	c.newDispatcher().update(func(now time.Time) {
+	c.Do(func() {
 		c.timerDue = time.Time{}
-		c.ledger.Tick(now, due)
+		c.stack.Tick(due)
 	})
 }
 
-// awaitLedger waits until a condition on the ledger holds, or ctx ends.
-func (c *connection) awaitLedger(ctx context.Context, condition func() bool) {
+// await waits until a condition on the line holds, or ctx ends.
+func (c *connection) await(ctx context.Context, condition func() bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if condition() {

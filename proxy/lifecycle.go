@@ -6,8 +6,7 @@ import (
 	"time"
 
 	"github.com/mcpguard/mcp-guard/internal/child"
-	"github.com/mcpguard/mcp-guard/internal/journal"
-	"github.com/mcpguard/mcp-guard/internal/ledger"
+	"github.com/mcpguard/mcp-guard/internal/line"
 )
 
 const (
@@ -26,7 +25,6 @@ const (
 
 // run is the life of a connection.
 func (c *connection) run() (status int) {
-	stopTools := c.startTools()
 	go c.relayClient()
 	go c.countGrace()
 	done := make(chan struct{})
@@ -34,19 +32,23 @@ func (c *connection) run() (status int) {
 	go c.passOnSignals(done)
 
 	if len(c.config.Command) == 0 {
-		c.awaitLedger(c.stopping, c.isClientClosed)
+		c.await(c.stopping, c.isClientClosed)
 	} else {
 		status = c.runServers()
-		c.linger(firstRequestWait, func() bool { return c.ledger.HeardRequest() || c.isClientClosed() })
+		c.linger(firstRequestWait, func() bool { return c.stack.Calls.HeardRequest() || c.isClientClosed() })
 		c.stayForJobs()
 	}
-	c.linger(c.config.Grace, c.ledger.Idle) // for the calls of added tools
+	c.linger(c.config.Grace, c.stack.Calls.Idle) // for the calls of added tools
 	if c.isClientClosed() {
-		c.awaitLedger(c.stopping, c.ledger.Idle) // A slow client makes the grace longer.
+		c.await(c.stopping, c.stack.Calls.Idle) // A slow client makes the grace longer.
 	}
-	c.newDispatcher().update(func(time.Time) { c.ledger.FailAll("the connection ended before the request was answered") })
-	stopTools()
-	c.awaitFiles()
+	var awaitTools func()
+	c.Do(func() {
+		c.stack.Calls.FailAll("the connection ended before the request was answered")
+		awaitTools = c.stack.StopTools()
+	})
+	awaitTools()
+	c.flushJobs()
 	c.awaitUnlessStalled(c.client.flush)
 	c.awaitUnlessStalled(c.sink.Flush)
 
@@ -80,38 +82,41 @@ func (c *connection) countGrace() {
 	c.stop(errGraceOver)
 }
 
-// runServers runs the command until the ledger wants no restart, and returns the last status.
+// runServers runs the command each time that the line asks for it, and returns the last status.
 func (c *connection) runServers() (status int) {
-	for first := true; ; first = false {
-		var end ledger.Ending
-		s, err := c.startServer()
-		if failure, ok := errors.AsType[*child.StartError](err); ok {
-			// Later, the file may be missing only while it is rebuilt.
-			status, end = failure.Status, ledger.Ending{Cause: failure.Error(), Hint: failure.Hint, Final: first}
-		} else {
-			end = c.awaitExit(s)
-			status = s.process.Exit().Status
-		}
-		end.Final = end.Final || c.stopping.Err() != nil
-
-		c.journal.Note(journal.Ended, end.Cause)
-
-		var pause time.Duration
-		var restart bool
-		c.newDispatcher().update(func(now time.Time) {
-			c.server = nil
-			pause, restart = c.ledger.ServerEnded(end, now)
-		})
-		if s != nil {
-			// This waits for its children, which may hold what the next server needs.
-			if detached := s.process.Detached(); len(detached) > 0 {
-				c.say(detached.String())
-			}
-		}
-		if !restart || !c.sleep(pause) {
+	for start, first := (line.Message{Kind: line.StartProcess}), true; start.Kind == line.StartProcess; first = false {
+		status = c.runServer(start.NoHook, first)
+		select {
+		case start = <-c.process.starts:
+		case <-c.stopping.Done():
 			return status
 		}
 	}
+	return status
+}
+
+func (c *connection) runServer(noHook, isFirst bool) (status int) {
+	var end line.Ending
+	s, err := c.startServer(noHook)
+	if failure, ok := errors.AsType[*child.StartError](err); ok {
+		// Later, the file may be missing only while it is rebuilt.
+		status, end = failure.Status, line.Ending{Cause: failure.Error(), Hint: failure.Hint, Final: isFirst}
+	} else {
+		end = c.awaitExit(s)
+		status = s.process.Exit().Status
+	}
+	end.Final = end.Final || c.stopping.Err() != nil
+	c.Do(func() {
+		c.server = nil
+		c.process.ToClient(line.Message{Kind: line.Ended, Ending: &end})
+	})
+	if s != nil {
+		// This waits for its children, which may hold what the next server needs.
+		if detached := s.process.Detached(); len(detached) > 0 {
+			c.say(detached.String())
+		}
+	}
+	return status
 }
 
 // sleep reports false if the guard began to stop meanwhile.
@@ -124,11 +129,11 @@ func (c *connection) sleep(d time.Duration) bool {
 	}
 }
 
-// linger waits, for a limited time and while the guard is not stopping, until a condition on the ledger holds.
+// linger waits, for a limited time and while the guard is not stopping, until a condition on the line holds.
 func (c *connection) linger(limit time.Duration, condition func() bool) {
 	ctx, cancel := context.WithTimeout(c.stopping, limit)
 	defer cancel()
-	c.awaitLedger(ctx, condition)
+	c.await(ctx, condition)
 }
 
 // awaitUnlessStalled runs a wait that depends on the client, and gives up on it if the guard

@@ -9,12 +9,9 @@ import (
 
 	"github.com/mcpguard/mcp-guard/internal/blocking"
 	"github.com/mcpguard/mcp-guard/internal/child"
-	"github.com/mcpguard/mcp-guard/internal/mcp"
 )
 
 const (
-	// noCopyFrom is the size from which addLineNoCopy refers to its bytes instead of copying them.
-	noCopyFrom = 64 << 10
 	// writeSize cuts up large writes, so that a slow reader can be told from a stalled one.
 	writeSize = 256 << 10
 	// collectAfter is the size after which garbage is collected at once. Under ulimit -v the next frame needs its room.
@@ -24,7 +21,7 @@ const (
 var newline = []byte("\n")
 
 // An outbox keeps the order of what goes to one peer. Adding never waits, so it
-// can be done under the ledger's lock; the writing is done afterwards. A caller
+// can be done under the line's lock; the writing is done afterwards. A caller
 // that may wait for the peer calls flush and writes on its own goroutine, which
 // spares a hand-off. Any other calls flushAsync.
 type outbox struct {
@@ -60,54 +57,25 @@ func newOutbox(out io.Writer, onBroken func()) *outbox {
 	return o
 }
 
-// add queues a copy of data.
-func (o *outbox) add(data ...[]byte) {
+// add queues data. From the size lentFrom on, the bytes are lent and not copied: the caller must
+// leave them unchanged until a later flush has returned. The outbox does not keep them once they are written.
+func (o *outbox) add(data []byte, lentFrom int) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	if o.ended {
 		return
 	}
-	for _, part := range data {
-		o.buffer = append(o.buffer, part...)
-		o.added += int64(len(part))
-	}
-}
-
-// addLineNoCopy queues the parts of start, data and a newline. The bytes are lent: the caller must
-// leave them unchanged until a later flush has returned, and the outbox does not
-// change them, nor keep them once they are written.
-func (o *outbox) addLineNoCopy(data []byte, start ...[]byte) {
-	if len(data) < noCopyFrom && start == nil {
-		o.add(data, newline)
+	o.added += int64(len(data))
+	if len(data) < lentFrom {
+		o.buffer = append(o.buffer, data...)
 		return
 	}
-	o.mu.Lock()
-	defer o.mu.Unlock()
 	if pipe, ok := o.out.(*os.File); ok && !o.pipeGrown {
 		// This waits for the first large frame, as large pipes count against a quota that all the user's programs share.
 		o.pipeGrown = true
 		child.GrowPipe(pipe)
 	}
-	o.chunks = append(append(append(o.chunks, o.buffer), start...), data)
-	for _, part := range start {
-		o.added += int64(len(part))
-	}
-	o.buffer = append(o.buffer[len(o.buffer):], '\n')
-	o.added += int64(len(data)) + 1
-}
-
-// addFromClient is add for a line of the client's, or a copy of one. A large one lasts, so it is not copied.
-func (o *outbox) addFromClient(data []byte) {
-	if len(data) < mcp.LastingLine {
-		o.add(data)
-		return
-	}
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	if !o.ended {
-		o.chunks, o.buffer = append(o.chunks, o.buffer, data), o.buffer[len(o.buffer):]
-		o.added += int64(len(data))
-	}
+	o.chunks, o.buffer = append(o.chunks, o.buffer, data), o.buffer[len(o.buffer):]
 }
 
 // end has flushAsync call onEnd once all that is queued has been written.

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"fmt"
 	"io"
+	"math"
 	"math/rand/v2"
 	"strings"
 	"sync"
@@ -27,13 +28,13 @@ func TestOutboxKeepsOrderAndNeedsLentBytesOnlyUntilFlush(t *testing.T) {
 				data := bytes.Repeat(fmt.Appendf(nil, "%d:%d ", seed, n), 1<<r.IntN(16))
 				lends := r.IntN(2) == 0
 				order.Lock()
-				fmt.Fprintf(&want, "%s\n", data)
+				want.Write(data)
 				if lends {
-					o.addLineNoCopy(data)
+					o.add(data, lentToClientFrom)
 					order.Unlock()
 					o.flush()
 				} else {
-					o.add(data, newline)
+					o.add(data, math.MaxInt)
 					order.Unlock()
 					o.flushAsync()
 				}
@@ -51,11 +52,11 @@ func TestOutboxKeepsOrderAndNeedsLentBytesOnlyUntilFlush(t *testing.T) {
 func TestOutboxEndsAfterWhatWasQueuedForAStalledPeer(t *testing.T) {
 	peer, out := io.Pipe()
 	o := newOutbox(out, func() { t.Error("the outbox broke") })
-	o.add([]byte("first "))
+	o.add([]byte("first "), math.MaxInt)
 	o.flushAsync()
-	o.add([]byte("second"))
+	o.add([]byte("second"), math.MaxInt)
 	o.end(func() { _ = out.Close() })
-	o.add([]byte("too late"))
+	o.add([]byte("too late"), math.MaxInt)
 	o.flushAsync()
 	if o.progress() != 0 {
 		t.Errorf("%d bytes count as written before the peer has read", o.progress())
@@ -71,7 +72,7 @@ func TestBrokenOutboxSaysSoOnceAndHoldsNobodyUp(t *testing.T) {
 	breaks := 0
 	o := newOutbox(out, func() { breaks++ })
 	for range 2 {
-		o.addLineNoCopy([]byte(strings.Repeat("x", 3*writeSize)))
+		o.add([]byte(strings.Repeat("x", 3*writeSize)), lentToClientFrom)
 		o.flushAsync()
 		o.waitBelow(1, time.Hour)
 	}

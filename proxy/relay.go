@@ -6,7 +6,7 @@ import (
 
 	"github.com/mcpguard/mcp-guard/frame"
 	"github.com/mcpguard/mcp-guard/internal/blocking"
-	"github.com/mcpguard/mcp-guard/internal/ledger"
+	"github.com/mcpguard/mcp-guard/internal/line"
 	"github.com/mcpguard/mcp-guard/internal/mcp"
 )
 
@@ -20,7 +20,7 @@ const (
 
 func (c *connection) relayClient() {
 	limit := max(mcp.LongestLine, c.config.MaxFrame)
-	dispatcher, reader := c.newDispatcher(), mcp.NewLineReader(blocking.Reader(c.config.Stdin), limit)
+	writer, reader := c.newWriter(), mcp.NewLineReader(blocking.Reader(c.config.Stdin), limit)
 	for {
 		if reader.Unfinished() > readAhead {
 			c.awaitRoomForClient() // Two large lines are not held at once.
@@ -28,24 +28,16 @@ func (c *connection) relayClient() {
 		lines, err := reader.Read()
 		if len(lines) > 0 {
 			c.awaitRoomForClient()
-			dispatcher.update(func(now time.Time) {
-				for _, line := range lines {
-					if line.TooLong {
-						c.ledger.ClientLineTooLong(line.Messages, limit)
-						c.freeMemoryAfter(limit)
-						continue
-					}
-					if line.HasHeader {
-						c.ledger.ClientUsesHeaders()
-					}
-					c.ledger.FromClient(line.Raw, line.Messages, now)
+			writer.do(func() {
+				for i := range lines {
+					c.stack.Client.Read(&lines[i])
 				}
 			})
-			c.freeMemoryAfter(len(lines[0].Raw))
+			c.freeMemoryAfter(max(len(lines[0].Raw), lines[0].Limit))
 		}
 		if err != nil {
 			close(c.clientClosed)
-			dispatcher.update(func(time.Time) { c.ledger.ClientClosed() })
+			writer.do(func() { c.stack.Client.ToServer(line.Message{Kind: line.InputEnded}) })
 			return
 		}
 	}
@@ -56,7 +48,7 @@ func (c *connection) relayClient() {
 func (c *connection) awaitRoomForClient() {
 	for {
 		c.mu.Lock()
-		server, hasRoom := c.server, c.ledger.Backlog() < readAhead
+		server, hasRoom := c.server, c.stack.Backlog < readAhead
 		c.mu.Unlock()
 		if hasRoom && (server == nil || server.stdin.waitBelow(readAhead, hangupInterval)) {
 			return
@@ -71,16 +63,17 @@ func (c *connection) awaitRoomForClient() {
 }
 
 // relayServer scans one source of frames: the server's stdout, or a private channel.
-func (c *connection) relayServer(s *server, scanner *frame.Scanner, source ledger.Source) {
-	dispatcher := c.newBlockingDispatcher()
-	defer dispatcher.stream.End()
+func (c *connection) relayServer(s *server, scanner *frame.Scanner, source line.Source) {
+	writer := c.newWriter()
+	writer.waitsForClient = true
+	defer writer.stream.End()
 	for {
 		events, err := scanner.Scan()
 		if len(events) > 0 {
 			size := 0
-			dispatcher.update(func(now time.Time) {
+			writer.do(func() {
 				for i := range events {
-					c.ledger.FromServer(&events[i], source, now)
+					c.process.ToClient(line.Message{Kind: line.Scanned, Source: source, Event: &events[i]})
 					size = max(size, len(events[i].Data))
 					s.sawFrame = s.sawFrame || events[i].Kind == frame.Frame
 				}
@@ -94,12 +87,12 @@ func (c *connection) relayServer(s *server, scanner *frame.Scanner, source ledge
 }
 
 func (c *connection) relayStderr(source io.Reader) {
-	dispatcher, buffer := c.newDispatcher(), make([]byte, 32<<10)
-	defer dispatcher.stream.End()
+	writer, buffer := c.newWriter(), make([]byte, 32<<10)
+	defer writer.stream.End()
 	for {
 		n, err := source.Read(buffer)
-		dispatcher.update(func(now time.Time) { c.ledger.FromStderr(buffer[:n], now) })
-		_, _ = dispatcher.stream.Write(buffer[:n])
+		writer.do(func() { c.process.ToClient(line.Message{Kind: line.Output, Source: line.Stderr, Raw: buffer[:n]}) })
+		_, _ = writer.stream.Write(buffer[:n])
 		if err != nil {
 			return
 		}

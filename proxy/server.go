@@ -12,7 +12,7 @@ import (
 	"github.com/mcpguard/mcp-guard/frame"
 	"github.com/mcpguard/mcp-guard/internal/child"
 	"github.com/mcpguard/mcp-guard/internal/isolate"
-	"github.com/mcpguard/mcp-guard/internal/ledger"
+	"github.com/mcpguard/mcp-guard/internal/line"
 )
 
 // closedStreamTimeout is how long a server may live on after closing its stdin or stdout.
@@ -32,19 +32,16 @@ type server struct {
 }
 
 // startServer starts the command and the goroutines that read its output.
-func (c *connection) startServer() (*server, error) {
+func (c *connection) startServer(noHook bool) (*server, error) {
 	s := &server{channel: &isolate.Channel{}, streamClosed: make(chan struct{}, 1)}
-	spec := child.Spec{Args: c.config.Command, Stdout: c.stdoutKind(), EndDetached: c.config.EndDetached, SignalGrace: c.config.Grace}
+	spec := child.Spec{Args: c.config.Command, Env: c.config.Env, Stdout: c.stdoutKind(), EndDetached: c.config.EndDetached, SignalGrace: c.config.Grace}
 	reading := make(chan struct{})
 	defer close(reading)
 	spec.IsLauncher = func() bool {
 		<-reading
 		return c.isLauncher(s)
 	}
-	c.mu.Lock()
-	isolates := !c.config.NoIsolate && !c.ledger.WithoutHook()
-	c.mu.Unlock()
-	if isolates {
+	if !c.config.NoIsolate && !noHook {
 		s.channel = isolate.Open()
 		spec.MoreEnv = s.channel.Env
 	}
@@ -63,9 +60,9 @@ func (c *connection) startServer() (*server, error) {
 		s.reportClosed()
 	})
 	s.stdin.tryWrite = s.process.TryWrite
-	c.newDispatcher().update(func(now time.Time) {
+	c.Do(func() {
 		c.server = s
-		c.ledger.ServerStarted(now)
+		c.process.ToClient(line.Message{Kind: line.Started})
 	})
 
 	s.sources.Add(1)
@@ -93,26 +90,26 @@ func (c *connection) relayStdout(s *server) {
 	stdout := s.process.Stdout
 	switch {
 	case s.process.PageSize > 0:
-		c.relayServer(s, frame.NewPacketScanner(stdout, s.process.PageSize, c.config.MaxFrame), ledger.Stdout)
+		c.relayServer(s, frame.NewPacketScanner(stdout, s.process.PageSize, c.config.MaxFrame), line.Stdout)
 	case c.config.PTY && runtime.GOOS == "linux": // Elsewhere, writes to a terminal can interleave like those to a pipe.
-		c.relayServer(s, frame.NewScanner(stdout, c.config.MaxFrame), ledger.Terminal)
+		c.relayServer(s, frame.NewScanner(stdout, c.config.MaxFrame), line.Terminal)
 	default:
-		c.relayServer(s, frame.NewScanner(stdout, c.config.MaxFrame), ledger.Stdout)
+		c.relayServer(s, frame.NewScanner(stdout, c.config.MaxFrame), line.Stdout)
 	}
 }
 
 func (c *connection) acceptChannel(s *server, output *child.Output) {
 	s.sources.Add(1)
-	c.newDispatcher().update(func(time.Time) {
+	c.Do(func() {
 		s.outputs = append(s.outputs, output)
-		c.ledger.ChannelOpened()
+		c.process.ToClient(line.Message{Kind: line.ChannelOpened})
 	})
 	s.readers.Go(func() {
 		defer s.sourceEnded(output)
-		c.relayServer(s, frame.NewScanner(output, c.config.MaxFrame), ledger.Channel)
-		c.newDispatcher().update(func(time.Time) {
+		c.relayServer(s, frame.NewScanner(output, c.config.MaxFrame), line.Channel)
+		c.Do(func() {
 			s.outputs = slices.DeleteFunc(s.outputs, func(other *child.Output) bool { return other == output })
-			c.ledger.ChannelClosed()
+			c.process.ToClient(line.Message{Kind: line.ChannelClosed})
 		})
 	})
 }
@@ -146,7 +143,7 @@ func (s *server) closedStream() string {
 func (s *server) closeStdin() { _ = s.process.Stdin.Close() }
 
 // awaitExit waits for the server to exit, stops it if need be, and takes the rest of its output.
-func (c *connection) awaitExit(s *server) ledger.Ending {
+func (c *connection) awaitExit(s *server) line.Ending {
 	reason := c.awaitReasonToStop(s)
 	s.process.Stop()
 	exit := s.process.Exit()
@@ -154,7 +151,7 @@ func (c *connection) awaitExit(s *server) ledger.Ending {
 	s.channel.Finish()
 	c.awaitUnlessStalled(s.readers.Wait)
 
-	end := ledger.Ending{Cause: "the server " + exit.String(), Hint: exit.Hint(), Clean: exit.Status == 0, SetPythonPath: s.channel.AddedPythonPath()}
+	end := line.Ending{Cause: "the server " + exit.String(), Hint: exit.Hint(), Clean: exit.Status == 0, SetPythonPath: s.channel.AddedPythonPath()}
 	if reason != "" {
 		end.Cause, end.Clean = reason+"; "+end.Cause, false
 	}

@@ -15,6 +15,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/mcpguard/mcp-guard/internal/stage"
 	"github.com/mcpguard/mcp-guard/internal/testkit"
 	"github.com/mcpguard/mcp-guard/proxy"
 )
@@ -92,7 +93,7 @@ func TestSoakWithJobs(t *testing.T) {
 		defer stdout.Close()
 		config := proxy.Config{
 			Command: []string{self, "soak-server", pidFile}, Stdin: stdin, Stdout: stdout, Stderr: io.Discard,
-			Grace: time.Minute, Restart: true, JobAfter: 5 * time.Millisecond,
+			Grace: time.Minute, Options: stage.Options{Restart: true, JobAfter: 5 * time.Millisecond},
 		}
 		if _, err := proxy.Run(t.Context(), config); err != nil {
 			t.Error(err)

@@ -18,6 +18,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/mcpguard/mcp-guard/internal/stage"
 	"github.com/mcpguard/mcp-guard/internal/testkit"
 	"github.com/mcpguard/mcp-guard/proxy"
 )
@@ -146,7 +147,7 @@ func TestSoak(t *testing.T) {
 	var running sync.WaitGroup
 	running.Go(func() {
 		defer stdout.Close()
-		config := proxy.Config{Command: []string{self, "soak-server", pidFile}, Stdin: stdin, Stdout: stdout, Stderr: stderr, Grace: time.Minute, Restart: true}
+		config := proxy.Config{Command: []string{self, "soak-server", pidFile}, Stdin: stdin, Stdout: stdout, Stderr: stderr, Grace: time.Minute, Options: stage.Options{Restart: true}}
 		if _, err := proxy.Run(t.Context(), config); err != nil {
 			t.Error(err)
 		}

@@ -26,7 +26,7 @@ type cellOutcome struct {
 
 // backgroundText cuts the output that belongs to no running cell down to what a result shows.
 func backgroundText(space *workspace, parts ...background) string {
-	out := newOutput("background", space)
+	out := newCapturedStream("background", space)
 	defer out.close()
 	for _, part := range parts {
 		if part.size > len(part.tail) {

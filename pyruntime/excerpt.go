@@ -8,6 +8,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/mcpguard/mcp-guard/internal/noise"
+	"github.com/mcpguard/mcp-guard/internal/output"
 )
 
 const (
@@ -42,7 +43,7 @@ func (e *excerpter) add(data []byte) {
 	redraw := bytes.LastIndexByte(e.pending, '\r')
 	if redraw > 0 {
 		e.notUTF8 = e.notUTF8 || !utf8.Valid(e.pending[:redraw])
-		e.pending = append([]byte(noise.Plain(e.pending[:redraw])), e.pending[redraw:]...)
+		e.pending = append([]byte(output.Plain(e.pending[:redraw])), e.pending[redraw:]...)
 	}
 	if len(e.pending) > outputBuffer {
 		e.take(len(noise.Whole(e.pending)))
@@ -54,7 +55,7 @@ func (e *excerpter) finish() { e.take(len(e.pending)) }
 // take makes the first n pending bytes plain.
 func (e *excerpter) take(n int) {
 	e.notUTF8 = e.notUTF8 || !utf8.Valid(e.pending[:n])
-	text := noise.Plain(e.pending[:n])
+	text := output.Plain(e.pending[:n])
 	e.pending = slices.Delete(e.pending, 0, n)
 	e.size += len(text)
 	if len(e.head) < maxText {
@@ -64,14 +65,14 @@ func (e *excerpter) take(n int) {
 	e.tail = slices.Delete(e.tail, 0, max(0, len(e.tail)-maxText-utf8.UTFMax))
 	for line := range strings.Lines(text) {
 		line = noise.First(strings.TrimSpace(line), maxWarningLine)
-		if noise.LooksLikeTrouble(line) {
+		if output.LooksLikeTrouble(line) {
 			e.remember(line)
 		}
 	}
 }
 
 func (e *excerpter) remember(line string) {
-	shape := noise.Shape(line)
+	shape := output.Shape(line)
 	known := slices.IndexFunc(e.warnings, func(w warning) bool { return w.shape == shape })
 	if known >= 0 {
 		e.warnings[known].count++

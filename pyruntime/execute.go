@@ -18,7 +18,7 @@ type run struct {
 	exit           child.Exit
 	detached       child.Detached
 	ended          child.Members // the processes that were ended with it
-	stdout, stderr *output
+	stdout, stderr *capturedStream
 
 	timedOut, stopped, overLimit bool
 	problem                      string // what is wrong with the script's own result
@@ -28,7 +28,7 @@ type run struct {
 
 // newRun returns a run with empty outputs. The caller closes it once its result is built.
 func newRun(j *job, space *workspace) *run {
-	r := &run{stdout: newOutput("stdout", space), stderr: newOutput("stderr", space)}
+	r := &run{stdout: newCapturedStream("stdout", space), stderr: newCapturedStream("stderr", space)}
 	r.stdout.cutsMiddle, r.stderr.cutsMiddle = j.cutsOutput, j.cutsOutput
 	return r
 }

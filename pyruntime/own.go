@@ -12,7 +12,7 @@ import (
 
 // ownResult returns the tool result that a script printed, or what is wrong with it.
 // A note, if there is one, becomes its last block.
-func ownResult(stream *output, note string, space *workspace) (result json.RawMessage, problem string) {
+func ownResult(stream *capturedStream, note string, space *workspace) (result json.RawMessage, problem string) {
 	const rule = "With resultMode toolResultJSON, stdout must be exactly one JSON object, but "
 	// White space does not count toward a reply's size, so more than that is read.
 	stdout := stream.whole(4 * maxResult)

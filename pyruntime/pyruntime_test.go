@@ -17,7 +17,7 @@ import (
 
 	"go.uber.org/goleak"
 
-	"github.com/mcpguard/mcp-guard/internal/jobfiles"
+	"github.com/mcpguard/mcp-guard/internal/jobstore"
 	"github.com/mcpguard/mcp-guard/internal/private"
 	"github.com/mcpguard/mcp-guard/internal/testkit"
 )
@@ -160,7 +160,9 @@ func TestFoldersAreClearedWhenEmptyOrOld(t *testing.T) {
 	past := time.Now().Add(-private.KeepFor - time.Hour)
 	uncollected, live := field(callTool(t, r, save, nil), "stdout"), field(callTool(t, r, save, object{"session": "a"}), "stdout")
 	defer r.Close()
-	new(jobfiles.Store).SaveResult("job", []byte(uncollected+"/f"))
+	jobs := jobstore.New()
+	jobs.End(jobs.Add(jobstore.Job{}), jobstore.Ending{Status: jobstore.Done, Result: []byte(uncollected + "/f")})
+	jobs.Flush(t.Context())
 	_ = filepath.Walk(filepath.Dir(old), func(path string, _ os.FileInfo, _ error) error { return os.Chtimes(path, past, past) })
 	_ = os.WriteFile(young+"/f", []byte("new"), 0o600)
 	callTool(t, New(r.options), "pass", nil)

@@ -108,7 +108,7 @@ func captureResult(j *job, r *run, space *workspace) json.RawMessage {
 	if smaller.size > larger.size {
 		larger, smaller = smaller, larger
 	}
-	fields := map[*output]string{smaller: smaller.field(room / 2)}
+	fields := map[*capturedStream]string{smaller: smaller.field(room / 2)}
 	fields[larger] = larger.field(room - wireSize([]byte(fields[smaller])))
 	d.Stdout, d.Stderr, d.StdoutFile, d.StderrFile = fields[r.stdout], fields[r.stderr], r.stdout.path, r.stderr.path
 	return out.encode()
@@ -163,7 +163,7 @@ func ending(j *job, r *run) string {
 }
 
 // summary is the text for the model. The rest follows the streams.
-func summary(ending string, stdout, stderr *output, rest string) string {
+func summary(ending string, stdout, stderr *capturedStream, rest string) string {
 	const headings = 64
 	room := maxText - len(ending) - len(rest) - headings
 	// Each stream has half of the room, and what the other leaves.

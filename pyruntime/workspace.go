@@ -10,7 +10,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/mcpguard/mcp-guard/internal/jobfiles"
+	"github.com/mcpguard/mcp-guard/internal/jobstore"
 	"github.com/mcpguard/mcp-guard/internal/private"
 )
 
@@ -46,7 +46,7 @@ func (r *Runtime) newWorkspace() *workspace {
 	if time.Since(r.swept) > time.Hour {
 		r.swept = time.Now()
 		// A job's result that nobody has collected may lead to a script's files.
-		named := sync.OnceValue(func() map[string]bool { return jobfiles.InUncollected(regexp.MustCompile(folderPrefix + `\d+`)) })
+		named := sync.OnceValue(func() map[string]bool { return jobstore.InUncollected(regexp.MustCompile(folderPrefix + `\d+`)) })
 		private.Sweep(root, func(stem string) bool { return named()[stem] })
 	}
 	r.mu.Unlock()

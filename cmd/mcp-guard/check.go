@@ -16,8 +16,8 @@ import (
 	"github.com/mcpguard/mcp-guard/internal/blocking"
 	"github.com/mcpguard/mcp-guard/internal/check"
 	"github.com/mcpguard/mcp-guard/internal/clientconfig"
+	"github.com/mcpguard/mcp-guard/internal/mcp"
 	"github.com/mcpguard/mcp-guard/internal/noise"
-	"github.com/mcpguard/mcp-guard/proxy"
 )
 
 const statusInterrupted = 130
@@ -53,7 +53,7 @@ Exit status: 0 if it is clean; 1 for findings; 3 if it died or did not answer.`,
 
 func (in *invocation) check(c *cli.Context) error {
 	options := check.Options{
-		Command: in.command, MaxFrame: proxy.DefaultMaxFrame, Timeout: valueOf[time.Duration](c, "timeout"), Version: productVersion(),
+		Command: in.command, MaxFrame: mcp.LongestLine, Timeout: valueOf[time.Duration](c, "timeout"), Version: productVersion(),
 	}
 	for _, call := range c.StringSlice("call") {
 		tool, arguments, given := strings.Cut(call, "=")

@@ -272,6 +272,6 @@ func TestOnlyTheStartOfADivertedFrameIsQuoted(t *testing.T) {
 	c.Result(c.Act(`reply(); reply('x' * 500000)`))
 	testkit.Contains(t, c.Failure(c.Act(`reply('y' * 5000000); out('the next line\n')`)), "larger than --max-frame")
 	c.Close()
-	testkit.Contains(t, c.Noise(), "xxx... [mcp-guard: 500", "yyy... [mcp-guard: 5000", "\nthe next line\n")
+	testkit.Contains(t, c.Noise(), "xxx... [mcp-guard: 500", "[...]", "\nthe next line\n")
 	equal(t, "stderr is short", len(c.Noise()) < 6000, true)
 }

@@ -10,7 +10,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/mcpguard/mcp-guard/proxy"
+	"github.com/mcpguard/mcp-guard/internal/stage/attach"
 )
 
 // A value is a flag that parses its own text.
@@ -78,12 +78,12 @@ func parseSize(text string) (int, error) {
 	return int(size), nil
 }
 
-func parseAttach(text string) (proxy.Attach, error) {
-	attach, ok := map[string]proxy.Attach{"never": proxy.AttachNever, "crashes": proxy.AttachCrashes, "errors": proxy.AttachErrors, "always": proxy.AttachAlways}[text]
+func parseAttach(text string) (attach.When, error) {
+	when, ok := map[string]attach.When{"never": attach.Never, "crashes": attach.Crashes, "errors": attach.Errors, "always": attach.Always}[text]
 	if !ok {
 		return 0, errors.New("give never, crashes, errors or always")
 	}
-	return attach, nil
+	return when, nil
 }
 
 // flagsFirst moves a subcommand's flags before its names. The library leaves

@@ -8,6 +8,9 @@ import (
 
 	"github.com/urfave/cli/v2"
 
+	"github.com/mcpguard/mcp-guard/internal/stage"
+	"github.com/mcpguard/mcp-guard/internal/stage/attach"
+	"github.com/mcpguard/mcp-guard/internal/stage/tools"
 	"github.com/mcpguard/mcp-guard/proxy"
 )
 
@@ -48,20 +51,21 @@ func guardFlags() []cli.Flag {
 func guardConfig(c *cli.Context) (proxy.Config, error) {
 	config := proxy.Config{
 		Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr,
+		Options: stage.Options{
+			MaxFrame:      valueOf[int](c, "max-frame"),
+			Timeout:       valueOf[time.Duration](c, "timeout"),
+			Restart:       c.Bool("restart"),
+			Progress:      c.Bool("progress"),
+			Attach:        valueOf[attach.When](c, "attach"),
+			KeepNonFinite: c.Bool("keep-non-finite"),
+		},
 		Log:         c.String("log"),
 		KeepLog:     !c.Bool("no-log"),
-		MaxFrame:    valueOf[int](c, "max-frame"),
 		Grace:       valueOf[time.Duration](c, "grace"),
-		Timeout:     valueOf[time.Duration](c, "timeout"),
-		Restart:     c.Bool("restart"),
-		Progress:    c.Bool("progress"),
-		Attach:      valueOf[proxy.Attach](c, "attach"),
 		PTY:         c.Bool("pty"),
 		PlainPipe:   c.Bool("plain-pipe"),
 		EndDetached: c.Bool("end-detached"),
 		NoIsolate:   c.Bool("no-isolate"),
-
-		KeepNonFinite: c.Bool("keep-non-finite"),
 	}
 	var err error
 	config.JobAfter, err = jobAfter(c)
@@ -88,12 +92,12 @@ func (in *invocation) guard(c *cli.Context) error {
 	}
 	config.Command = in.command
 	if c.Bool("python-runtime") {
-		server, closeServer, err := toolServer(c, in.command)
+		tool, closeTool, err := pythonTool(c, in.command)
 		if err != nil {
 			return err
 		}
-		defer closeServer()
-		config.Tools = addedTools(server)
+		defer closeTool()
+		config.Tools = []tools.Tool{tool}
 	}
 	// The context ends on a signal too, which would stop the server with SIGTERM whatever the signal was.
 	config.Signals = signalsOf(c.Context)

@@ -145,7 +145,8 @@ func TestJobFilesArePrivate(t *testing.T) {
 	collect(t, c, job)
 	c.Close()
 	equal(t, "saved output", testkit.Read(t, log), "unpublished\n")
-	for path, want := range map[string]fs.FileMode{filepath.Dir(log): 0o700, log: 0o600, strings.TrimSuffix(log, "log") + "json": 0o600} {
+	results, _ := filepath.Glob(filepath.Join(filepath.Dir(log), fmt.Sprint("*", job["jobId"], ".json")))
+	for path, want := range map[string]fs.FileMode{filepath.Dir(log): 0o700, log: 0o600, results[0]: 0o600} {
 		info, err := os.Stat(path)
 		if err != nil {
 			t.Fatal(err)

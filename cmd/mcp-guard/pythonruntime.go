@@ -10,10 +10,9 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/mcpguard/mcp-guard/internal/blocking"
-	"github.com/mcpguard/mcp-guard/internal/journal"
 	"github.com/mcpguard/mcp-guard/internal/noise"
-	"github.com/mcpguard/mcp-guard/internal/toolserver"
+	"github.com/mcpguard/mcp-guard/internal/stage"
+	"github.com/mcpguard/mcp-guard/internal/stage/tools"
 	"github.com/mcpguard/mcp-guard/proxy"
 	"github.com/mcpguard/mcp-guard/pyruntime"
 )
@@ -65,33 +64,22 @@ func (in *invocation) pythonRuntime(c *cli.Context) error {
 	if err != nil {
 		return err
 	}
-	server, closeServer, err := toolServer(c, nil)
+	tool, closeTool, err := pythonTool(c, nil)
 	if err != nil {
 		return err
 	}
-	defer closeServer()
-	if after > 0 {
-		return proxy.Serve(c.Context, proxy.Config{
-			Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr, Tools: addedTools(server), JobAfter: after, Grace: server.Grace,
-			KeepLog: !c.Bool("no-log"),
-		})
-	}
-	sink := noise.NewSink(os.Stderr, nil)
-	defer sink.Flush()
-	if !c.Bool("no-log") {
-		server.Journal = journal.Open(os.Args)
-		defer server.Journal.Close(0)
-	}
-	server.Say = func(message string) {
-		server.Journal.Note(journal.Guard, message)
-		sink.Say(message)
-	}
-	server.Serve(c.Context, blocking.Reader(os.Stdin), blocking.Writer(os.Stdout))
-	return nil
+	defer closeTool()
+	_, err = proxy.Run(c.Context, proxy.Config{
+		Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr,
+		Options: stage.Options{Tools: []tools.Tool{tool}, JobAfter: after, Version: productVersion()},
+		Grace:   valueOf[time.Duration](c, "grace"),
+		KeepLog: !c.Bool("no-log"),
+	})
+	return err
 }
 
-// toolServer is the same on its own and added to the server that command starts.
-func toolServer(c *cli.Context, command []string) (server *toolserver.Server, closeServer func(), err error) {
+// pythonTool is the same on its own and added to the server that command starts.
+func pythonTool(c *cli.Context, command []string) (tool tools.Tool, closeTool func(), err error) {
 	options := pyruntime.Options{
 		Python: c.String("python"), ServerPython: serverPython(command), EndDetached: c.Bool("end-detached"), Stderr: os.Stderr,
 		Structured: valueOf[pyruntime.Structured](c, "structured"), Jobs: c.Bool("jobs"),
@@ -106,29 +94,17 @@ func toolServer(c *cli.Context, command []string) (server *toolserver.Server, cl
 	if c.String("log") != "" {
 		log, err = noise.OpenLog(c.String("log"))
 		if err != nil {
-			return nil, nil, usagef(c, "opening the log: %w", err)
+			return tool, nil, usagef(c, "opening the log: %w", err)
 		}
 		options.Log = log
 	}
 	runtime := pyruntime.New(options)
-	start := func(ctx context.Context, request toolserver.Request) func() json.RawMessage {
+	start := func(ctx context.Context, request tools.Request) func() json.RawMessage {
 		return runtime.Start(ctx, pyruntime.Request{Arguments: request.Arguments, Client: request.Client, Report: request.Report, Output: request.Output})
 	}
-	closeServer = func() {
+	closeTool = func() {
 		runtime.Close()
 		log.Close()
 	}
-	return &toolserver.Server{
-		Version:     productVersion(),
-		Tools:       []toolserver.Tool{{Name: pyruntime.Name, Definition: runtime.Definition(), Start: start}},
-		TellsOutput: c.Bool("jobs"),
-		Grace:       valueOf[time.Duration](c, "grace"),
-	}, closeServer, nil
-}
-
-func addedTools(server *toolserver.Server) (tools []proxy.Tool) {
-	for _, tool := range server.Tools {
-		tools = append(tools, proxy.Tool{Name: tool.Name, Definition: tool.Definition, Serve: server.Serve})
-	}
-	return tools
+	return tools.Tool{Name: pyruntime.Name, Definition: runtime.Definition(), Start: start}, closeTool, nil
 }

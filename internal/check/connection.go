@@ -18,7 +18,7 @@ import (
 	"github.com/mcpguard/mcp-guard/internal/child"
 	"github.com/mcpguard/mcp-guard/internal/ledger"
 	"github.com/mcpguard/mcp-guard/internal/mcp"
-	"github.com/mcpguard/mcp-guard/internal/noise"
+	"github.com/mcpguard/mcp-guard/internal/output"
 	"github.com/mcpguard/mcp-guard/internal/secret"
 )
 
@@ -55,8 +55,8 @@ type connection struct {
 	toServer     chan []byte // the lines for the current process; nil closes its stdin
 	toClient     *io.PipeWriter
 	closing      bool
-	firstExit    string     // how the first process ended, if the ledger had a second started
-	tail         noise.Tail // of what the two streams below have let through
+	firstExit    string      // how the first process ended, if the ledger had a second started
+	tail         output.Tail // of what the two streams below have let through
 	maskedStdout *secret.Stream
 	maskedStderr *secret.Stream
 	sinceRequest streams

@@ -15,6 +15,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/mcpguard/mcp-guard/internal/noise"
+	"github.com/mcpguard/mcp-guard/internal/output"
 	"github.com/mcpguard/mcp-guard/internal/private"
 	"github.com/mcpguard/mcp-guard/internal/secret"
 )
@@ -115,7 +116,7 @@ func isAlive(pid int) bool {
 
 // printable removes from one line all that could drive a terminal.
 func printable(line []byte) string {
-	cells := strings.Split(noise.Plain(bytes.TrimSuffix(line, []byte("\n"))), "\t")
+	cells := strings.Split(output.Plain(bytes.TrimSuffix(line, []byte("\n"))), "\t")
 	for i := range cells {
 		cells[i] = noise.Escape(cells[i])
 	}

@@ -6,6 +6,7 @@ import (
 	"sync/atomic"
 
 	"github.com/mcpguard/mcp-guard/internal/noise"
+	"github.com/mcpguard/mcp-guard/internal/output"
 	"github.com/mcpguard/mcp-guard/internal/progress"
 )
 
@@ -44,19 +45,19 @@ type FileWork func(JobFiles) (then func())
 // An outputRecord is what the policy knows of the server's output.
 type outputRecord struct {
 	shown      bool
-	server     *noise.Digest // its marks are the table's outputSize
-	lastShared int64         // the mark after the last output that came while several calls were at work
-	unwritten  *atomic.Int64 // the bytes in FileWork that has not run yet
+	server     *output.Digest // its marks are the table's outputSize
+	lastShared int64          // the mark after the last output that came while several calls were at work
+	unwritten  *atomic.Int64  // the bytes in FileWork that has not run yet
 }
 
 func newOutputRecord(shown bool) outputRecord {
-	return outputRecord{shown: shown, server: &noise.Digest{Tail: noise.Tail{Keep: 2 * earlyOutput}}, unwritten: &atomic.Int64{}}
+	return outputRecord{shown: shown, server: &output.Digest{Tail: output.Tail{Keep: 2 * earlyOutput}}, unwritten: &atomic.Int64{}}
 }
 
 // A jobOutput is one job's part of the output.
 type jobOutput struct {
-	digest      *noise.Digest // the server's, or a script's own; nil once the job has ended
-	start, seen int64         // marks in digest: where the job began, and how far the client has been shown
+	digest      *output.Digest // the server's, or a script's own; nil once the job has ended
+	start, seen int64          // marks in digest: where the job began, and how far the client has been shown
 	saved       int64
 	skipped     int64         // the bytes since the last that were saved
 	shared      bool          // some may be another call's
@@ -67,7 +68,7 @@ func (p *jobsPolicy) openRecord(j *job) {
 	j.digest, j.start = p.record.server, j.call.outputBefore
 	switch {
 	case j.call.worker == atTool || !p.record.shown:
-		j.digest, j.start = &noise.Digest{}, 0
+		j.digest, j.start = &output.Digest{}, 0
 	case j.call.worker == queued:
 		j.start = j.digest.Mark()
 	}
@@ -134,7 +135,7 @@ func (p *jobsPolicy) toolOutput(c *call, from stream, data []byte) {
 	}
 	j := p.jobOf(c)
 	if j.digest == p.record.server { // It became a job before it was known to be a script.
-		j.digest, j.start, j.seen, j.shared = &noise.Digest{}, 0, 0, false
+		j.digest, j.start, j.seen, j.shared = &output.Digest{}, 0, 0, false
 	}
 	p.addToolOutput(j, from, j.masked.mask(p.table.masker, from, data))
 }

@@ -5,6 +5,7 @@ import (
 	"math"
 
 	"github.com/mcpguard/mcp-guard/internal/noise"
+	"github.com/mcpguard/mcp-guard/internal/output"
 	"github.com/mcpguard/mcp-guard/internal/rawjson"
 )
 
@@ -35,8 +36,8 @@ func (p *jobsPolicy) showOutput(request toolRequest) {
 
 func (p *jobsPolicy) showPage(request toolRequest, j *job, offset int64) {
 	p.act.useFiles(func(files JobFiles) func() {
-		output, size, path, err := files.Output(j.id, offset, pageWindow)
-		page, used := noise.Page(output, pageSize)
+		data, size, path, err := files.Output(j.id, offset, pageWindow)
+		page, used := output.Page(data, pageSize)
 		return func() {
 			if offset > size {
 				p.refuse(request, fmt.Sprintf("offset %d is past the end of the output of job %s, which has %d bytes", offset, j.id, size))

@@ -7,8 +7,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/mcpguard/mcp-guard/frame"
-	"github.com/mcpguard/mcp-guard/internal/mcp"
 	"github.com/mcpguard/mcp-guard/internal/progress"
 	"github.com/mcpguard/mcp-guard/internal/rawjson"
 )
@@ -384,20 +382,6 @@ func TestQuestionOfAStatelessJobGoesToTheSameCall(t *testing.T) {
 	}
 	b.client(message(3, "tools/call", `"name":"work"`+meta))
 	b.expect(ToClient, `~"resultType":"complete"`, `~"resultType":"complete"`, answer(3, question))
-}
-
-func TestScriptsJobHasOnlyItsOwnOutput(t *testing.T) {
-	b := newJobBench(t, Config{Tools: []Tool{{Name: "script", Definition: []byte("{}")}}})
-	b.client(message(1, "tools/call", `"name":"script"`))
-	output, _ := frame.Parse(nil, mcp.Request(nil, mcp.ToolOutput, []byte(`{"requestId":1,"data":"bWluZQo="}`)))
-	b.FromTool(output[0], b.clock)
-	b.stdout("the server's")
-	b.wait(jobAfter)
-	job := jobIn(b.did[ToClient][0])
-	b.client(jobCall(2, cancelTool, job, `,"force":true`))
-	b.expect(ToClient, `~Last output:\nmine"`, "~is stopped")
-	b.expect(ToTool, "~script", `~"requestId":1`)
-	b.expect(StopServer)
 }
 
 func TestAttachAlwaysKeepsWarningsFromFarBack(t *testing.T) {

@@ -6,6 +6,7 @@ import (
 
 	"github.com/mcpguard/mcp-guard/internal/mcp"
 	"github.com/mcpguard/mcp-guard/internal/noise"
+	"github.com/mcpguard/mcp-guard/internal/output"
 	"github.com/mcpguard/mcp-guard/internal/rawjson"
 )
 
@@ -17,7 +18,7 @@ type attachPolicy struct {
 	toErrors  bool // not only to crashes
 	toResults bool // and to every result of a tool
 
-	tail       noise.Digest
+	tail       output.Digest
 	lastShared int64 // the mark after the last output that came while several calls were at work
 	// These are marks in tail, of the current server or the one that has just ended.
 	serverStart int64
@@ -80,16 +81,16 @@ func (p *attachPolicy) explainCrash(c *call, r reply) reply {
 	}
 	began = max(began, p.serverStart)
 	during, before := p.tail.Since(began), p.tail.Between(p.serverStart, began, earlierOutputSize)
-	cause := noise.Cause(during)
+	cause := output.Cause(during)
 	if cause != "" {
 		r.cause += ", after it printed: " + cause
 	} else if before != "" {
-		r.cause += ". It printed nothing during this call, and before that: " + noise.Cause(before)
+		r.cause += ". It printed nothing during this call, and before that: " + output.Cause(before)
 	}
 	if strings.TrimSpace(during) != cause {
 		r.sequel += quoteOutput("The server's last output", during)
 	}
-	if len(during) < earlierOutputSize && (cause != "" || strings.TrimSpace(before) != noise.Cause(before)) {
+	if len(during) < earlierOutputSize && (cause != "" || strings.TrimSpace(before) != output.Cause(before)) {
 		r.sequel += quoteOutput("Its output before this call", before)
 	}
 	return r

@@ -5,7 +5,7 @@ import (
 
 	"github.com/mcpguard/mcp-guard/frame"
 	"github.com/mcpguard/mcp-guard/internal/mcp"
-	"github.com/mcpguard/mcp-guard/internal/noise"
+	"github.com/mcpguard/mcp-guard/internal/output"
 	"github.com/mcpguard/mcp-guard/internal/progress"
 	"github.com/mcpguard/mcp-guard/internal/rawjson"
 )
@@ -25,7 +25,7 @@ type progressPolicy struct {
 	// abandoned has the keys of the calls that were given up, and may still draw bars that look like a later call's.
 	abandoned map[string]bool
 	watches   map[*progressToken]*watch
-	tail      noise.Tail
+	tail      output.Tail
 	nextBeat  time.Time // no heartbeat is due before this; zero if no call has a token
 }
 

@@ -1,8 +1,6 @@
 package ledger
 
 import (
-	"encoding/json"
-
 	"github.com/mcpguard/mcp-guard/frame"
 	"github.com/mcpguard/mcp-guard/internal/mcp"
 	"github.com/mcpguard/mcp-guard/internal/rawjson"
@@ -168,14 +166,6 @@ func (r *serverRouter) routeFromTool(m frame.Message) {
 	case m.Role == frame.Response:
 		if c := r.table.at(atTool, mcp.Key(m.ID)); c != nil {
 			r.table.answer(c, reply{origin: fromTool, failed: m.Failed, raw: m.Raw})
-		}
-	case string(m.Method) == mcp.ToolOutput:
-		var output mcp.Output
-		if json.Unmarshal(m.Params, &output) != nil {
-			return
-		}
-		if c := r.table.at(atTool, mcp.Key(output.RequestID)); c != nil {
-			r.policies.toolOutput(c, map[bool]stream{false: onStdout, true: onStderr}[output.Stderr], output.Data)
 		}
 	case r.policies.notification(m):
 	case string(m.Method) == mcp.Acknowledged || r.table.tokens.find(m.Params) != nil:

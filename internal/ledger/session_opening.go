@@ -5,7 +5,7 @@ import (
 	"strings"
 
 	"github.com/mcpguard/mcp-guard/internal/mcp"
-	"github.com/mcpguard/mcp-guard/internal/noise"
+	"github.com/mcpguard/mcp-guard/internal/output"
 )
 
 // longestOpening is how much of the client's first lines is kept for another try.
@@ -17,14 +17,14 @@ type opening struct {
 	over   bool
 	lines  []clientLine // what the current server was sent
 	size   int
-	output noise.Tail
+	output output.Tail
 
 	sentDiscover, refusedDiscover bool
 	retriedDiscover               bool
 	withoutHook                   bool
 }
 
-func (o *opening) end() { o.over, o.lines, o.output = true, nil, noise.Tail{} }
+func (o *opening) end() { o.over, o.lines, o.output = true, nil, output.Tail{} }
 
 func (o *opening) sent(line clientLine) {
 	if o.over {
@@ -87,7 +87,7 @@ func (s *session) tryAgain(end Ending) bool {
 		}
 	}
 	s.backlog, s.backlogSize = append(o.lines, s.backlog...), o.size+s.backlogSize
-	o.lines, o.size, o.output, o.sentDiscover = nil, 0, noise.Tail{}, false
+	o.lines, o.size, o.output, o.sentDiscover = nil, 0, output.Tail{}, false
 	s.restarts.crashes = 0
 	return true
 }

@@ -38,6 +38,7 @@ type Line struct {
 	// TooLong marks a line that was discarded, and so has no Raw. It is reported at the limit,
 	// and again at its end if only that tells its id. Its one message, if any, has only a role and an id.
 	TooLong bool
+	Limit   int // the one that it passed
 }
 
 // NewLineReader returns a reader of source that discards lines of more than limit bytes.
@@ -107,7 +108,7 @@ func (r *LineReader) discard(part []byte, complete bool) {
 		r.refusal = &refusal{}
 	}
 	if messages := r.refusal.see(part, complete); isFirst || messages != nil {
-		r.lines = append(r.lines, Line{Messages: messages, TooLong: true})
+		r.lines = append(r.lines, Line{Messages: messages, TooLong: true, Limit: r.limit})
 	}
 	if complete {
 		r.refusal = nil

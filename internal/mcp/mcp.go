@@ -5,11 +5,11 @@ package mcp
 
 import (
 	"bytes"
-	"encoding/json"
 	"fmt"
 	"math"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/mcpguard/mcp-guard/internal/rawjson"
 )
@@ -37,8 +37,6 @@ const (
 	TaskResult    = "tasks/result"
 	Cancelled     = "notifications/cancelled"
 	Progress      = "notifications/progress"
-	// ToolOutput is the guard's own. With it the server of an added tool tells the ledger what a call has printed.
-	ToolOutput = "notifications/mcp-guard/output"
 )
 
 // Keys of _meta in the stateless revision.
@@ -64,13 +62,6 @@ const Stateless = "2026-07-28"
 // HandshakeRevisions are those that begin with initialize, the newest first.
 var HandshakeRevisions = []string{"2025-11-25", "2025-06-18", "2025-03-26", "2024-11-05"}
 
-// Output is the params of [ToolOutput].
-type Output struct {
-	RequestID json.RawMessage `json:"requestId"`
-	Stderr    bool            `json:"stderr"`
-	Data      []byte          `json:"data"`
-}
-
 // Key returns one spelling for all spellings of an id or a progress token that
 // a JSON parser takes for the same value: 7 and 7.0, or "é" and "\u00e9".
 func Key(id []byte) []byte {
@@ -88,13 +79,29 @@ func Key(id []byte) []byte {
 	return id
 }
 
+// KeyOf is [Key] for a string. It allocates nothing for the usual ids.
+func KeyOf(id string) string {
+	if !strings.ContainsAny(id, `\.eE`) {
+		return id
+	}
+	return string(Key([]byte(id)))
+}
+
+// OtherType spells the [Key] of a number as a string, and the reverse.
+func OtherType(key []byte) []byte {
+	if !rawjson.IsString(key) {
+		return []byte(`"` + string(key) + `"`)
+	}
+	if text := key[1 : len(key)-1]; !rawjson.IsString(text) {
+		return text
+	}
+	return nil
+}
+
 // IsBatch reports whether a line that holds a frame holds a batch.
 func IsBatch(line []byte) bool {
 	return line[0] != '{' && line[bytes.IndexAny(line, "[{")] == '['
 }
-
-// IsToolError reports whether the result of a tool has isError set.
-func IsToolError(result []byte) bool { return string(rawjson.Get(result, "isError")) == "true" }
 
 // Request builds a request, or with a nil id a notification. Params may be nil.
 func Request(id []byte, method string, params []byte) []byte {

@@ -1,6 +1,5 @@
 // Package noise handles what a server writes besides frames. A [Sink] passes it
-// to stderr and to a [Log] without ever hanging on a client that does not read,
-// a [Tail] remembers the end of it, and [Plain] makes it fit to quote.
+// to stderr and to a [Log] without ever hanging on a client that does not read.
 package noise
 
 import (

@@ -13,6 +13,7 @@ import (
 	"strings"
 
 	"github.com/mcpguard/mcp-guard/internal/noise"
+	"github.com/mcpguard/mcp-guard/internal/output"
 )
 
 // longestBar is how much of the end of a line is read.
@@ -63,7 +64,7 @@ func parse(line []byte, whole bool) (candidate, bool) {
 	if bytes.IndexByte(line, '%') < 0 && bytes.IndexByte(line, '/') < 0 && !bytes.Contains(line, []byte(" of ")) {
 		return candidate{}, false
 	}
-	text := strings.TrimSpace(noise.Plain(line))
+	text := strings.TrimSpace(output.Plain(line))
 	percent, hasPercent := lastPercentage(text)
 	fraction, hasFraction := firstFraction(text, whole)
 	if !hasPercent && !hasFraction {

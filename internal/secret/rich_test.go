@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/mcpguard/mcp-guard/internal/noise"
+	"github.com/mcpguard/mcp-guard/internal/output"
 	"github.com/mcpguard/mcp-guard/internal/testkit"
 )
 
@@ -42,7 +42,7 @@ func TestWhatRichFoldsIsHidden(t *testing.T) {
 		t.Fatal(err)
 	}
 	s := New([]string{"LAB_KEY=" + known}, nil).Stream()
-	text := noise.Plain(s.Mask(raw))
+	text := output.Plain(s.Mask(raw))
 	testkit.Contains(t, text, "<LAB_KEY> is")
 	testkit.Contains(t, text, "page=2")
 	lines := strings.Split(text, "\n")

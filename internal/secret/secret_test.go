@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/mcpguard/mcp-guard/internal/noise"
+	"github.com/mcpguard/mcp-guard/internal/output"
 )
 
 const (
@@ -132,7 +132,7 @@ func FuzzStream(f *testing.F) {
 		if inReads := streamed(text, int(size)+1); inReads != got || streamed(text, 1) != got {
 			t.Fatalf("%q became %q at once, and %q and %q in reads", text, got, inReads, streamed(text, 1))
 		}
-		if len(text) < lookBack && strings.Contains(noise.Plain([]byte(got+"\n"+masker.Text(text))), key) {
+		if len(text) < lookBack && strings.Contains(output.Plain([]byte(got+"\n"+masker.Text(text))), key) {
 			t.Fatalf("%q became %q, which shows the key", text, got)
 		}
 	})

@@ -1,0 +1,46 @@
+package mcp
+
+import (
+	"fmt"
+
+	"github.com/mcpguard/mcp-guard/internal/rawjson"
+)
+
+// IsStateless reports whether a request with these params is of the stateless revision.
+func IsStateless(params []byte) bool {
+	return rawjson.String(params, "_meta", MetaVersion) >= Stateless
+}
+
+// Completed returns a result with the resultType that the stateless revision requires.
+func Completed(result []byte) []byte {
+	if rawjson.Get(result, "resultType") != nil {
+		return result
+	}
+	return rawjson.Set(result, []byte(`"complete"`), "resultType")
+}
+
+// Cacheable adds to a result of the guard's what the stateless revision requires
+// of discovery and lists. Its scope is private, as it tells of this user's flags.
+func Cacheable(result []byte, stateless bool) []byte {
+	if !stateless {
+		return result
+	}
+	return rawjson.Append(result, []byte(`"ttlMs":300000,"cacheScope":"private"`))
+}
+
+// TextResult builds the result of a tool with one block of text.
+func TextResult(text string, isError bool) []byte {
+	result := fmt.Appendf(nil, `{"content":[%s]}`, TextBlock(text))
+	if isError {
+		return rawjson.Set(result, []byte("true"), "isError")
+	}
+	return result
+}
+
+// TextBlock builds one element of a result's content.
+func TextBlock(text string) []byte {
+	return fmt.Appendf(nil, `{"type":"text","text":%s}`, rawjson.Quote(text))
+}
+
+// IsToolError reports whether the result of a tool has isError set.
+func IsToolError(result []byte) bool { return string(rawjson.Get(result, "isError")) == "true" }

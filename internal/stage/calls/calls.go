@@ -1,0 +1,98 @@
+// Package calls keeps the client's open requests. It finds the call that a cancellation
+// means, lets nothing about a call through after its end, and tells the guard's log of each.
+package calls
+
+import (
+	"maps"
+
+	"github.com/mcpguard/mcp-guard/internal/journal"
+	"github.com/mcpguard/mcp-guard/internal/line"
+	"github.com/mcpguard/mcp-guard/internal/mcp"
+	"github.com/mcpguard/mcp-guard/internal/rawjson"
+)
+
+// A Stage stands next to the client's.
+type Stage struct {
+	line.Link
+	journal *journal.Journal
+	open    map[*line.Call]struct{}
+	// byKey has the open calls by their ids. Most clients never cancel, so it is made at the first cancellation.
+	byKey map[string]*line.Call
+	// heardRequest leaves out server/discover, after which a client may try initialize.
+	heardRequest bool
+}
+
+// New returns a stage that tells log of each call, unless that is nil.
+func New(log *journal.Journal) *Stage { return &Stage{journal: log, open: map[*line.Call]struct{}{}} }
+
+// Idle reports whether no request is open.
+func (s *Stage) Idle() bool { return len(s.open) == 0 }
+
+// HeardRequest reports whether the client has asked anything that an error could explain.
+func (s *Stage) HeardRequest() bool { return s.heardRequest }
+
+// FailAll fails every open request, for a guard that is about to exit.
+func (s *Stage) FailAll(cause string) {
+	for _, c := range line.InOrder(maps.Keys(s.open)) {
+		if s.isOpen(c) {
+			s.FromServer(c.Fail(line.Failure{Cause: cause}))
+			s.ToServer(c.Cancel(""))
+		}
+	}
+}
+
+// FromClient opens and cancels calls.
+func (s *Stage) FromClient(m line.Message) {
+	switch {
+	case m.Kind == line.Request:
+		s.open[m.Call] = struct{}{}
+		if s.byKey != nil {
+			s.byKey[mcp.KeyOf(m.Call.ID)] = m.Call
+		}
+		s.heardRequest = s.heardRequest || m.Method != mcp.Discover
+		s.log(m.Call, 0)
+	case m.Kind == line.Notification && m.Method == mcp.Cancelled:
+		if c := s.find(rawjson.Get(m.Params, "requestId")); c != nil {
+			s.close(c, journal.Cancelled)
+			m.Kind, m.Call = line.Cancel, c
+		}
+	}
+	s.ToServer(m)
+}
+
+// FromServer closes calls, and spells out the guard's own errors.
+func (s *Stage) FromServer(m line.Message) {
+	if m.Call != nil && !s.isOpen(m.Call) {
+		return
+	}
+	if m.Kind == line.Response && m.Call != nil {
+		s.close(m.Call, s.outcome(&m))
+		if m.Failure != nil {
+			m.Raw = mcp.Failure([]byte(m.Call.ID), m.Failure.String())
+		}
+	}
+	s.ToClient(m)
+}
+
+func (s *Stage) isOpen(c *line.Call) bool {
+	_, isOpen := s.open[c]
+	return isOpen
+}
+
+func (s *Stage) find(id []byte) *line.Call {
+	if s.byKey == nil {
+		s.byKey = map[string]*line.Call{}
+		for _, c := range line.InOrder(maps.Keys(s.open)) {
+			s.byKey[mcp.KeyOf(c.ID)] = c
+		}
+	}
+	return s.byKey[string(mcp.Key(id))]
+}
+
+func (s *Stage) close(c *line.Call, outcome journal.Outcome) {
+	delete(s.open, c)
+	if s.byKey != nil && s.byKey[mcp.KeyOf(c.ID)] == c {
+		delete(s.byKey, mcp.KeyOf(c.ID))
+	}
+	s.log(c, outcome)
+}

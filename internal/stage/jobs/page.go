@@ -1,0 +1,67 @@
+package jobs
+
+import (
+	"context"
+	"fmt"
+	"math"
+
+	"github.com/mcpguard/mcp-guard/internal/jobstore"
+	"github.com/mcpguard/mcp-guard/internal/mcp"
+	"github.com/mcpguard/mcp-guard/internal/noise"
+	"github.com/mcpguard/mcp-guard/internal/output"
+	"github.com/mcpguard/mcp-guard/internal/rawjson"
+	"github.com/mcpguard/mcp-guard/internal/stage/tools"
+)
+
+const (
+	pageSize   = 31_000  // which leaves room for the lines around it in 32,000 bytes
+	pageWindow = 4 << 20 // how much output one page covers at most, as redrawn lines shrink
+
+	withheld = "The output is withheld (--attach never)."
+)
+
+// showOutput is guard_output.
+func (s *Stage) showOutput(_ context.Context, request tools.Request) ([]byte, error) {
+	offset, err := s.numberField(request, "offset", 0)
+	if err != nil {
+		return nil, err
+	}
+	if offset != math.Trunc(offset) {
+		return nil, fmt.Errorf("offset must be a whole number, not %v", offset)
+	}
+	id := rawjson.Get(request.Arguments, "jobId")
+	if !rawjson.Present(id) || string(id) == `""` {
+		recent := "\n" + withheld
+		if s.showsOutput {
+			s.Do(func() { recent = output.Quote("The server's recent output", s.Output.Summary(0)) })
+		}
+		return mcp.TextResult(s.reader.list()+recent, false), nil
+	}
+	job, err := s.jobField(id)
+	switch {
+	case err != nil:
+		return nil, err
+	case job.Withheld || !s.showsOutput:
+		return about(job, withheld, false), nil
+	case offset > float64(job.Output.Size()):
+		return nil, fmt.Errorf("offset %.0f is past the end of the output of job %s, which has %d bytes", offset, job.ID, job.Output.Size())
+	}
+	return s.reader.page(job, int64(offset)), nil
+}
+
+func (r *reader) page(job jobstore.Job, offset int64) []byte {
+	data, err := r.store.ReadOutput(job.Output, offset, pageWindow)
+	page, used := output.Page(data, pageSize)
+	next := offset + int64(used)
+	text := fmt.Sprintf("Job %s is %s. The next offset is %d, of %d bytes.", job.ID, job.Status, next, job.Output.Size())
+	switch {
+	case err != nil:
+		text += " Some of the output could not be saved: " + noise.First(err.Error(), 300) + "."
+	case job.Output.Size() > 0 && job.Output.Start > 0:
+		text += fmt.Sprintf(" The output begins at byte %d of %s.", job.Output.Start, r.store.Path(job.Output.File))
+	case job.Output.Size() > 0:
+		text += " The output is in " + r.store.Path(job.Output.File) + "."
+	}
+	result := about(job, text+output.Quote(outputTitle(job, "Output"), page), false)
+	return rawjson.Set(result, fmt.Append(nil, next), "_meta", metaJob, "nextOffset")
+}

@@ -1,0 +1,46 @@
+package recovery
+
+import "time"
+
+// behindAfter is how late the timer may fire before the guard counts as having fallen behind.
+const behindAfter = 20 * time.Millisecond
+
+// setTimer follows each input. It only ever brings the timer forward, as a tick that comes too early does no harm.
+func (q *holdQueue) setTimer() {
+	deadline := q.deadline()
+	if deadline.IsZero() || q.timer.Running() && !deadline.Before(q.timerDue) {
+		return
+	}
+	q.timer.Stop()
+	q.timerDue = deadline
+	q.timer = q.After(deadline.Sub(q.Now), func() {
+		q.readUpTo = q.Now.Add(-q.Lateness())
+		q.tick()
+		q.readUpTo = time.Time{}
+		q.setTimer()
+	})
+}
+
+// expired reports whether it is time to act on a deadline. That is so only in a
+// tick, because any other input may be followed at once by the awaited answer.
+func (q *holdQueue) expired(deadline time.Time) bool {
+	return !deadline.IsZero() && !q.readUpTo.Before(deadline)
+}
+
+// earliest returns the earlier of two deadlines. The zero time stands for none.
+func earliest(a, b time.Time) time.Time {
+	if a.IsZero() || !b.IsZero() && b.Before(a) {
+		return b
+	}
+	return a
+}
+
+func latest(a, b time.Time) time.Time {
+	if b.After(a) {
+		return b
+	}
+	return a
+}
+
+// sameMemory reports whether a and b are the very same bytes, not merely equal ones.
+func sameMemory(a, b []byte) bool { return len(a) == len(b) && len(a) > 0 && &a[0] == &b[0] }

@@ -1,0 +1,125 @@
+// Package stage puts the guard's stages in a line. Each is a package below this one,
+// and knows the others only through package line. A stage that is off is left out.
+package stage
+
+import (
+	"slices"
+	"time"
+
+	"github.com/mcpguard/mcp-guard/internal/jobstore"
+	"github.com/mcpguard/mcp-guard/internal/journal"
+	"github.com/mcpguard/mcp-guard/internal/line"
+	"github.com/mcpguard/mcp-guard/internal/output"
+	"github.com/mcpguard/mcp-guard/internal/secret"
+	"github.com/mcpguard/mcp-guard/internal/stage/attach"
+	"github.com/mcpguard/mcp-guard/internal/stage/calls"
+	"github.com/mcpguard/mcp-guard/internal/stage/catalog"
+	"github.com/mcpguard/mcp-guard/internal/stage/client"
+	"github.com/mcpguard/mcp-guard/internal/stage/jobs"
+	"github.com/mcpguard/mcp-guard/internal/stage/recovery"
+	"github.com/mcpguard/mcp-guard/internal/stage/reporter"
+	"github.com/mcpguard/mcp-guard/internal/stage/timeout"
+	"github.com/mcpguard/mcp-guard/internal/stage/tools"
+	"github.com/mcpguard/mcp-guard/internal/stage/upstream"
+)
+
+// Options choose the stages and their behaviour.
+type Options struct {
+	Timeout  time.Duration // after which a request fails; zero for never
+	JobAfter time.Duration // after which a tool call becomes a job; zero for never
+	Restart  bool          // start the server again when it exits
+	Progress bool          // turn progress bars into notifications
+	Attach   attach.When
+	MaxFrame int          // a larger response fails its request
+	Tools    []tools.Tool // to add to the server's own
+	Version  string       // the product's, for a guard that serves its tools alone
+	// KeepNonFinite passes NaN and Infinity on to any client, and not only to the Python SDK's.
+	KeepNonFinite bool
+}
+
+// Surroundings are what a line is connected to.
+type Surroundings struct {
+	Host        line.Host
+	WriteClient func([]byte)
+	// Process is the server's end of the line. Without one, the guard serves its tools alone.
+	Process line.Stage
+	Hint    string // added to the errors for a server that died or did not answer
+	Secrets *secret.Masker
+	Journal *journal.Journal // may be nil
+}
+
+// A Stack is a line, with those of its stages that its host deals with.
+type Stack struct {
+	line.Line
+	Client *client.Stage
+	Calls  *calls.Stage
+	Jobs   *jobstore.Store // nil without jobs
+
+	runners []*tools.Stage
+}
+
+// New builds a line.
+func New(options Options, around Surroundings) *Stack {
+	showsOutput, hasServer := options.Attach != attach.Never, around.Process != nil
+	s := &Stack{
+		Line:   line.Line{Host: around.Host, Secrets: around.Secrets, Output: output.NewRecord(around.Secrets.Stream(), around.Secrets.Stream(), options.wantsWarnings())},
+		Client: &client.Stage{Write: around.WriteClient, KeepNonFinite: options.KeepNonFinite},
+		Calls:  calls.New(around.Journal),
+	}
+	var jobStage *jobs.Stage
+	var jobTools []tools.Tool
+	if options.JobAfter > 0 {
+		s.Jobs = jobstore.New()
+		jobStage = jobs.New(s.Jobs, options.JobAfter, showsOutput)
+		jobTools = jobStage.Tools()
+	}
+	var added []catalog.Tool
+	var names []string
+	for _, tool := range slices.Concat(options.Tools, jobTools) {
+		added, names = append(added, catalog.Tool{Name: tool.Name, Definition: tool.Definition}), append(names, tool.Name)
+	}
+
+	stages := []line.Stage{s.Client, s.Calls}
+	add := func(isOn bool, stage line.Stage) {
+		if isOn {
+			stages = append(stages, stage)
+		}
+	}
+	add(!hasServer, &tools.Batches{})
+	add(len(added) > 0, catalog.New(added))
+	add(len(jobTools) > 0, s.runner(jobTools, false))
+	add(options.Progress, reporter.New(showsOutput))
+	add(jobStage != nil, jobStage)
+	add(showsOutput && hasServer, attach.New(options.Attach))
+	add(options.Timeout > 0, timeout.New(options.Timeout, around.Hint, options.Restart))
+	add(len(options.Tools) > 0, s.runner(options.Tools, jobStage != nil && showsOutput))
+	add(!hasServer, &tools.Server{Version: options.Version, ToolNames: names})
+	add(hasServer, upstream.New(upstream.Config{Restart: options.Restart, Hint: around.Hint}))
+	add(hasServer, recovery.New(options.MaxFrame, around.Journal))
+	add(hasServer, around.Process)
+	s.Connect(stages...)
+	return s
+}
+
+// wantsWarnings reports whether any answer shows the warnings that came before the end of the output.
+func (o Options) wantsWarnings() bool {
+	return o.Attach != attach.Never && (o.Attach != attach.Crashes || o.JobAfter > 0)
+}
+
+func (s *Stack) runner(list []tools.Tool, tellsOutput bool) *tools.Stage {
+	s.runners = append(s.runners, tools.New(list, tellsOutput))
+	return s.runners[len(s.runners)-1]
+}
+
+// StopTools ends the calls of the guard's tools. The function that it returns waits for that, and is called without the lock.
+func (s *Stack) StopTools() (wait func()) {
+	var waits []func()
+	for _, runner := range s.runners {
+		waits = append(waits, runner.Stop())
+	}
+	return func() {
+		for _, wait := range waits {
+			wait()
+		}
+	}
+}

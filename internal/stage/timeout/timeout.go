@@ -1,0 +1,96 @@
+// Package timeout fails and cancels the calls that take too long: --timeout.
+package timeout
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/mcpguard/mcp-guard/internal/line"
+	"github.com/mcpguard/mcp-guard/internal/mcp"
+	"github.com/mcpguard/mcp-guard/internal/noise"
+)
+
+// stuckAfter is how long a server may answer nothing after a timeout.
+const stuckAfter = 10 * time.Second
+
+// A Stage times the calls that pass it.
+type Stage struct {
+	line.Link
+	limit         time.Duration
+	hint          string
+	replacesStuck bool
+
+	timers      map[*line.Call]*line.Timer
+	signsOfLife int // counts responses and new servers
+	isChecking  bool
+	inputEnded  bool
+}
+
+// New returns a stage that adds a hint to its errors, and may have a server replaced that stays silent after one.
+func New(limit time.Duration, hint string, replacesStuck bool) *Stage {
+	return &Stage{limit: limit, hint: hint, replacesStuck: replacesStuck, timers: map[*line.Call]*line.Timer{}}
+}
+
+// hasLimit is false for a method that waits by design, or for a server that may be slow to start.
+func hasLimit(c *line.Call) bool {
+	return c.IsWork() && c.Method != mcp.TaskResult && c.Method != mcp.Initialize
+}
+
+// FromClient starts a call's timer.
+func (s *Stage) FromClient(m line.Message) {
+	switch c := m.Call; m.Kind {
+	case line.Request:
+		if hasLimit(c) {
+			s.timers[c] = s.After(s.limit, func() { s.expire(c) })
+		}
+	case line.Cancel:
+		s.stop(c)
+	case line.InputEnded:
+		s.inputEnded = true
+	}
+	s.ToServer(m)
+}
+
+// FromServer stops it.
+func (s *Stage) FromServer(m line.Message) {
+	switch m.Kind {
+	case line.Response, line.Finished, line.Ended:
+		s.stop(m.Call)
+		if m.Call == nil || !m.Call.ForGuard {
+			s.signsOfLife++
+		}
+	}
+	s.ToClient(m)
+}
+
+func (s *Stage) stop(c *line.Call) {
+	s.timers[c].Stop()
+	delete(s.timers, c)
+}
+
+func (s *Stage) expire(c *line.Call) {
+	s.stop(c)
+	cause := fmt.Sprintf("%s timed out: no response within %v (--timeout)", noise.First(c.Method, 80), s.limit)
+	s.ToServer(c.Cancel(cause))
+	if c.AtWork && !c.ForGuard && s.replacesStuck && !s.isChecking && !s.inputEnded {
+		s.checkLife(s.signsOfLife, mcp.Ping, mcp.ListTools)
+	}
+	s.ToClient(s.FailAndSay(c, cause+line.HintLine(s.hint)))
+}
+
+// checkLife asks the methods in turn, as a sound server may ignore one. It has a server
+// replaced that has shown no sign of life since their count was taken.
+func (s *Stage) checkLife(signs int, methods ...string) {
+	s.isChecking = true
+	s.Ask(methods[0], nil, stuckAfter/2, func(response line.Message) {
+		s.isChecking = false
+		switch {
+		case response.Failure == nil || response.Failure.IsCrash || s.signsOfLife != signs || s.inputEnded:
+		case len(methods) > 1:
+			s.checkLife(signs, methods[1:]...)
+		default:
+			cause := fmt.Sprintf("the guard stopped the server, which had answered nothing for %v after a timeout", stuckAfter)
+			s.ToServer(line.Message{Kind: line.Replace, Ending: &line.Ending{Cause: cause}})
+		}
+	})
+}

@@ -1,0 +1,85 @@
+package upstream
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/mcpguard/mcp-guard/internal/line"
+	"github.com/mcpguard/mcp-guard/internal/mcp"
+	"github.com/mcpguard/mcp-guard/internal/rawjson"
+)
+
+// serverRequests are the server's open requests to the client: sampling, elicitation, roots or ping.
+type serverRequests struct {
+	byShownKey map[string]serverRequest
+	// stale has the keys of a dead server's requests. The client may still answer
+	// them, and that answer must not pass for one to the next server.
+	stale   line.Recent[bool]
+	renamed int // how many were shown under another id for that reason
+}
+
+type serverRequest struct {
+	id      string // as the server gave it
+	shownID string // as the client saw it
+}
+
+// open returns a request as the client is to get it.
+func (t *serverRequests) open(m line.Message) line.Message {
+	request := serverRequest{id: string(m.ID), shownID: string(m.ID)}
+	if t.stale.Get(mcp.KeyOf(request.id)) {
+		t.renamed++
+		request.shownID = fmt.Sprintf(`"mcp-guard-%d"`, t.renamed)
+		m.ID = []byte(request.shownID)
+		m = m.With(rawjson.Set(m.Raw, m.ID, "id"))
+	}
+	if t.byShownKey == nil {
+		t.byShownKey = map[string]serverRequest{}
+	}
+	t.byShownKey[mcp.KeyOf(request.shownID)] = request
+	return m
+}
+
+// cancel takes the server's cancellation, and returns it as the client is to get it.
+func (t *serverRequests) cancel(m line.Message) (_ line.Message, found bool) {
+	key := string(mcp.Key(rawjson.Get(m.Params, "requestId")))
+	for shownKey, request := range t.byShownKey {
+		if mcp.KeyOf(request.id) != key {
+			continue
+		}
+		delete(t.byShownKey, shownKey)
+		if request.id != request.shownID {
+			m = m.With(rawjson.Set(m.Raw, []byte(request.shownID), "params", "requestId"))
+		}
+		return m, true
+	}
+	return m, false
+}
+
+// clientResponse passes on an answer to the running server, which may need it to finish the replay.
+func (s *Stage) clientResponse(m line.Message) {
+	key := string(mcp.Key(m.ID))
+	request, isOpen := s.asked.byShownKey[key]
+	if !isOpen && s.asked.stale.Get(key) {
+		s.asked.stale.Delete(key)
+		return
+	}
+	delete(s.asked.byShownKey, key)
+	if request.id != request.shownID {
+		m.ID = []byte(request.id)
+		m = m.With(rawjson.Set(m.Raw, m.ID, "id"))
+	}
+	if s.state.hasProcess() {
+		m.InBatch = m.InBatch && s.state == ready
+		s.send(m)
+	}
+}
+
+// cancelServerRequests tells the client that a dead server no longer needs its answers.
+func (s *Stage) cancelServerRequests() {
+	for _, key := range slices.Sorted(maps.Keys(s.asked.byShownKey)) {
+		s.asked.stale.Put(key, true)
+		s.ToClient(line.Message{Kind: line.Notification, Method: mcp.Cancelled, Raw: mcp.Cancellation([]byte(s.asked.byShownKey[key].shownID), "the server exited")})
+	}
+	clear(s.asked.byShownKey)
+}

@@ -1,0 +1,227 @@
+// Package upstream shows the line one server, however many processes come and go.
+// It keeps the client's messages until a process is ready for them, tells a new
+// process what the last one knew, and fails the calls that one leaves open.
+// No call is ever run twice.
+//
+// It alone gives requests and progress tokens new names, where the client's are still in use.
+package upstream
+
+import (
+	"github.com/mcpguard/mcp-guard/internal/line"
+	"github.com/mcpguard/mcp-guard/internal/mcp"
+	"github.com/mcpguard/mcp-guard/internal/rawjson"
+)
+
+// Config is the behaviour of a [Stage].
+type Config struct {
+	Restart bool   // start another server after any exit
+	Hint    string // added to the errors for a server that died
+}
+
+// A Stage stands before the recovery of one process's frames.
+type Stage struct {
+	line.Link
+	config Config
+	state  state
+
+	backlog     []line.Message
+	backlogged  map[*line.Call]bool // the calls in the backlog that are still wanted
+	inputEnded  bool
+	stdinClosed bool
+	failure     line.Failure // for the calls that come when the server is gone
+
+	sent     sentCalls
+	asked    serverRequests
+	settings settings
+	opening  opening
+	crashes  crashes
+}
+
+// New returns a stage whose server has yet to start.
+func New(config Config) *Stage {
+	return &Stage{config: config, backlogged: map[*line.Call]bool{}, sent: newSentCalls()}
+}
+
+// FromClient sends messages on, or keeps them for a server that is not ready.
+func (s *Stage) FromClient(m line.Message) {
+	switch m.Kind {
+	case line.Request:
+		s.settings.requested(m)
+		s.post(m)
+	case line.Notification:
+		if s.wantsNotification(m) {
+			s.post(m)
+		}
+	case line.Response:
+		s.clientResponse(m)
+	case line.Cancel:
+		s.cancel(m)
+	case line.InputEnded:
+		s.inputEnded = true
+		s.passOnEndOfInput()
+	case line.StartProcess:
+		s.ToServer(m)
+	case line.Replace:
+		s.replace(m.Ending.Cause)
+	default:
+		s.post(m)
+	}
+}
+
+func (s *Stage) wantsNotification(m line.Message) bool {
+	switch m.Method {
+	case mcp.Initialized:
+		s.settings.initialized = m.Clone()
+		return s.state == ready || s.settings.handshake == nil // Otherwise the replay sends it.
+	case mcp.Cancelled:
+		// It is for no open call of the client's. A job may still have that id at the server.
+		return s.state == ready && s.sent.byKey[string(mcp.Key(rawjson.Get(m.Params, "requestId")))] == nil
+	}
+	return true
+}
+
+// post sends a message now, or keeps it for a server that is not ready.
+func (s *Stage) post(m line.Message) {
+	switch s.state {
+	case ready:
+		s.send(m)
+	case gone:
+		if m.Kind == line.Request {
+			s.answer(m.Call.Fail(s.failure))
+		}
+	default:
+		s.keep(cloneInBatch(m))
+	}
+}
+
+// cloneInBatch is for a list that gets all the messages of a batch, and its end.
+func cloneInBatch(m line.Message) line.Message {
+	clone := m.Clone()
+	clone.InBatch = m.InBatch
+	return clone
+}
+
+func (s *Stage) keep(m line.Message) {
+	s.backlog = append(s.backlog, m)
+	s.Backlog += m.Size()
+	if m.Kind == line.Request {
+		s.backlogged[m.Call] = true
+	}
+}
+
+// takeBacklog empties the backlog, and gives each message that is still wanted to use.
+func (s *Stage) takeBacklog(use func(line.Message)) {
+	backlog := s.backlog
+	s.backlog = nil
+	for _, m := range backlog {
+		s.Backlog -= m.Size()
+		if m.Kind != line.Request || s.backlogged[m.Call] {
+			delete(s.backlogged, m.Call)
+			use(m)
+		}
+	}
+}
+
+func (s *Stage) send(m line.Message) {
+	s.opening.sent(m)
+	switch c := m.Call; m.Kind {
+	case line.Request:
+		s.crashes.gotWork = s.crashes.gotWork || c.IsWork() && c.Method != mcp.Initialize
+		c.AtWork, c.OutputBefore = true, s.Output.Mark()
+		s.ToServer(s.sent.add(m))
+		s.ToClient(line.Message{Kind: line.Sent, Call: c})
+		return
+	case line.Unreadable:
+		s.sent.sawUnreadable(m.Line)
+	}
+	s.ToServer(m)
+}
+
+func (s *Stage) cancel(m line.Message) {
+	c := m.Call
+	s.settings.forget(c)
+	if !s.sent.has(c) {
+		delete(s.backlogged, c)
+		return
+	}
+	s.sent.giveUp(c)
+	if m.Raw != nil && c.WireID != c.ID {
+		m = m.With(rawjson.Set(m.Raw, []byte(c.WireID), "params", "requestId"))
+	}
+	s.ToServer(m)
+}
+
+// passOnEndOfInput closes the server's stdin once the client has closed ours and nothing is left to send.
+func (s *Stage) passOnEndOfInput() {
+	if s.inputEnded && s.state == ready && !s.stdinClosed {
+		s.stdinClosed = true
+		s.ToServer(line.Message{Kind: line.InputEnded})
+	}
+}
+
+// FromServer gives messages the names that the client knows, and follows the life of the process.
+func (s *Stage) FromServer(m line.Message) {
+	if m.Kind < line.BatchEnd {
+		s.opening.heard(&m)
+	}
+	switch m.Kind {
+	case line.Response:
+		s.response(m)
+	case line.Request:
+		s.ToClient(s.asked.open(m))
+	case line.Notification:
+		s.notification(m)
+	case line.Output:
+		m.Call, m.Shared = s.sent.soleWork()
+		s.ToClient(m)
+	case line.Finished:
+		s.sent.finish(m.Call, m.Failed)
+		s.ToClient(m)
+	case line.Started:
+		s.on(processStarted)
+	case line.Ended:
+		s.processEnded(*m.Ending)
+	default:
+		s.ToClient(m)
+	}
+}
+
+func (s *Stage) response(m line.Message) {
+	c := m.Call
+	if c == nil { // It answers a line that the guard could not read.
+		s.ToClient(m)
+		return
+	}
+	s.sent.answered(&m)
+	if m.Raw != nil && c.WireID != c.ID && !c.IsOwn() {
+		m = m.With(rawjson.Set(m.Raw, []byte(c.ID), "id"))
+	}
+	s.answer(m)
+}
+
+func (s *Stage) answer(response line.Message) {
+	s.settings.answered(&response)
+	s.Answer(response)
+}
+
+func (s *Stage) notification(m line.Message) {
+	switch m.Method {
+	case mcp.Progress:
+		var expected bool
+		if m, expected = s.sent.progress(m); !expected {
+			s.Divert(line.LateProgress, m.Raw)
+			return
+		}
+	case mcp.Cancelled:
+		var found bool
+		if m, found = s.asked.cancel(m); !found {
+			// The server has ended a subscription, so no restart brings that back.
+			s.settings.forget(s.sent.byKey[string(mcp.Key(rawjson.Get(m.Params, "requestId")))])
+		}
+	case mcp.Acknowledged:
+		if s.settings.repeatsAcknowledgement(s.sent.byKey[string(mcp.Key(rawjson.Get(m.Params, "_meta", mcp.MetaSubscription)))]) {
+			return
+		}
+	}
+	s.ToClient(m)
+}

@@ -1,0 +1,88 @@
+package proxy
+
+import (
+	"time"
+
+	"github.com/mcpguard/mcp-guard/internal/journal"
+	"github.com/mcpguard/mcp-guard/internal/line"
+	"github.com/mcpguard/mcp-guard/internal/noise"
+)
+
+// lentToClientFrom is the size from which bytes for the client are not copied. Only the readers of the
+// server reuse their buffers, and they wait for the client.
+const lentToClientFrom = 64 << 10
+
+// A writer is one goroutine's means to use the line. Under the lock, what comes out of the
+// line is only queued, which fixes its order. The goroutine writes it afterwards, in as few calls as it can.
+type writer struct {
+	*connection
+	// waitsForClient makes do wait until the client has taken what it caused. That
+	// slows the source to the client's pace, and lets the source reuse its buffer afterwards.
+	waitsForClient bool
+	stream         *noise.Stream
+
+	// What is left to do once the lock is released.
+	toClient bool
+	toServer *outbox
+	toStderr []stderrText
+}
+
+// A stderrText is a message from the guard, or output of the server's that was diverted.
+type stderrText struct {
+	message  string
+	diverted []byte
+}
+
+func (c *connection) newWriter() *writer { return &writer{connection: c, stream: c.sink.Stream()} }
+
+// do runs f with the line to itself, and then writes what that caused.
+func (w *writer) do(f func()) {
+	w.mu.Lock()
+	w.writer, w.stack.Now = w, time.Now()
+	f()
+	w.armTimerLocked(w.stack.Now)
+	w.mu.Unlock()
+	w.updated.Broadcast()
+
+	if w.toServer != nil {
+		w.toServer.flushAsync()
+	}
+	if w.toClient && w.waitsForClient {
+		w.client.flush()
+	} else if w.toClient {
+		w.client.flushAsync()
+	}
+	for _, text := range w.toStderr {
+		if text.diverted == nil {
+			w.say(text.message)
+		} else {
+			_, _ = w.stream.Write(text.diverted)
+		}
+	}
+	clear(w.toStderr)
+	w.toClient, w.toServer, w.toStderr = false, nil, w.toStderr[:0]
+}
+
+// Do implements [line.Host]. It never waits for the client.
+func (c *connection) Do(f func()) { c.newWriter().do(f) }
+
+// Say implements [line.Host].
+func (c *connection) Say(message string) {
+	c.writer.toStderr = append(c.writer.toStderr, stderrText{message: message})
+}
+
+// Report implements [line.Host].
+func (c *connection) Report(fault line.Fault, data []byte, isDiverted bool) {
+	if !isDiverted {
+		return
+	}
+	if fault != line.Noise { // A frame holds results or arguments, which the log never keeps.
+		c.journal.Note(journal.Guard, "diverted a frame: "+string(fault))
+	}
+	c.writer.toStderr = append(c.writer.toStderr, stderrText{diverted: data})
+}
+
+func (c *connection) writeClient(data []byte) {
+	c.client.add(data, lentToClientFrom)
+	c.writer.toClient = true
+}
