@@ -43,7 +43,7 @@ lint:
 bench: build
 	@scripts/setup python node jupyter
 	go run ./scripts/bench bin/mcp-guard .tools/python/bin/python $(SECTIONS)
-	$(if $(SECTIONS),,go test ./frame ./internal/ledger -run '^$$' -bench .)
+	$(if $(SECTIONS),,go test ./frame ./internal/stage -run '^$$' -bench .)
 
 soak:
 	go test ./proxy -count=1 -v -timeout 1h -run Soak -soak.calls 1000000

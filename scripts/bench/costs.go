@@ -12,28 +12,37 @@ const rounds = 41
 
 func (b *bench) speed() {
 	ways := func(server ...string) [][]string {
-		return [][]string{
+		commands := [][]string{
 			server, append([]string{b.relay}, server...),
 			append([]string{b.python, "scripts/bench/filter.py"}, server...), b.guarded(nil, server...),
 		}
+		if b.first != "" {
+			commands = append(commands, append([]string{b.first, "--"}, server...))
+		}
+		return commands
 	}
-	const noGuard, relay, guard = 0, 1, 3
+	const noGuard, relay, filter, guard, first = 0, 1, 2, 3, 4
 	report := func(work string, medians []time.Duration, base int, target float64) {
-		row(work, short(medians[0]), short(medians[1]), short(medians[2]), short(medians[3]),
-			against("%.2f", float64(medians[guard])/float64(medians[base]), target), []string{"no guard", "relay"}[base])
+		ratio := func(way int) float64 { return float64(medians[way]) / float64(medians[base]) }
+		firstRatio := "not built"
+		if b.first != "" {
+			firstRatio = fmt.Sprintf("%.2f", ratio(first))
+		}
+		row(work, short(medians[noGuard]), short(medians[relay]), short(medians[filter]), short(medians[guard]),
+			against("%.2f", ratio(guard), target), firstRatio, []string{"no guard", "relay"}[base])
 	}
-	heading("Work", "No guard", "Copying relay", "Python filter", "mcp-guard", "Ratio", "Target", "Ratio to")
+	heading("Work", "No guard", "Copying relay", "Python filter", "mcp-guard", "Ratio", "Target", "First release's ratio", "Ratio to")
 	for _, w := range []struct {
 		work, tool          string
 		server              []string
 		count, window, base int
 		target              float64
 	}{
-		{"Round trip, 150 bytes", "small", []string{b.server}, 500, 1, relay, 1.6},
+		{"Round trip, 150 bytes", "small", []string{b.server}, 500, 1, relay, 1.1},
 		{"150 bytes, 200 in flight", "small", []string{b.server}, 20_000, 200, relay, 2},
-		{"The same, decoded by `encoding/json` at both ends", "decoded", []string{b.server}, 10_000, 200, relay, 2},
+		{"The same, decoded by `encoding/json` at both ends", "decoded", []string{b.server}, 10_000, 200, relay, 1.3},
 		{"1 MB of base64", "base64", []string{b.server}, 30, 1, relay, 1.5},
-		{"1 MB of text with escapes", "escapes", []string{b.server}, 30, 1, relay, 3},
+		{"1 MB of text with escapes", "escapes", []string{b.server}, 30, 1, relay, 1.5},
 		{"FastMCP, small result", "small", b.realServer(), 50, 1, noGuard, 1.1},
 		{"FastMCP, 1 MB result", "megabyte", b.realServer(), 15, 1, noGuard, 1.3},
 	} {
@@ -87,8 +96,11 @@ func (b *bench) memory() {
 	call := func(tool string, count, window int) func(*client) {
 		return func(c *client) { c.calls(toolParams(tool), count, window) }
 	}
-	peak("A million small frames, 200 in flight", 12, connect(guard), call("small", 1e6, 200))
+	peak("A million small frames, 200 in flight", 9, connect(guard), call("small", 1e6, 200))
 	b.memoryWithSupervisor()
+	if b.first != "" {
+		peak("The same million, in the first release", 9, connect([]string{b.first, "--", b.server}), call("small", 1e6, 200))
+	}
 	peak("400 MB of noise with no newline", 64, connect(guard), call("dots", 1, 1))
 	peak("100 MB of open brackets", 64, connect(guard), call("brackets", 1, 1))
 	peak("200 MB of frames for a client that stalls", 64, connect(guard), func(c *client) {

@@ -19,6 +19,7 @@ import (
 // A bench has the programs under measurement.
 type bench struct {
 	guard, python, relay, server string
+	first                        string // the guard's first release; empty without the history
 }
 
 func main() {
@@ -26,7 +27,11 @@ func main() {
 	if len(os.Args) < 3 {
 		log.Fatal("usage: bench GUARD PYTHON [speed | memory | jobs | python | sessions | pollution]...")
 	}
-	b := &bench{guard: os.Args[1], python: must(filepath.Abs(os.Args[2])), relay: build("relay"), server: build("server")}
+	b := &bench{guard: os.Args[1], python: must(filepath.Abs(os.Args[2])), relay: build("relay"), server: build("server"), first: buildFirstRelease()}
+	// Hundreds of guards start here, and their logs would push out the user's own.
+	state := must(os.MkdirTemp("", "bench-state"))
+	defer func() { _ = os.RemoveAll(state) }()
+	must(0, os.Setenv("XDG_STATE_HOME", state))
 	for _, name := range []string{"PYTHONUNBUFFERED", "PYTHONDONTWRITEBYTECODE"} { // as a client would start them
 		_ = os.Unsetenv(name)
 	}
@@ -52,15 +57,19 @@ func must[T any](value T, err error) T {
 	return value
 }
 
-// build uses the guard's own build flags.
 func build(name string) string { return buildWith(name, "CGO_ENABLED=0") }
 
 func buildWith(name, variable string) string {
 	path := filepath.Join("bin", "bench-"+name)
-	cmd := exec.Command("go", "build", "-trimpath", "-ldflags", "-s -w", "-o", path, "./scripts/bench/"+name)
-	cmd.Env, cmd.Stderr = append(os.Environ(), variable), os.Stderr
-	must(cmd.Output())
+	compile(".", "./scripts/bench/"+name, path, variable)
 	return path
+}
+
+// compile uses the guard's own build flags.
+func compile(folder, pkg, output, variable string) {
+	cmd := exec.Command("go", "build", "-tags", "urfave_cli_no_docs", "-trimpath", "-ldflags", "-s -w", "-o", output, pkg)
+	cmd.Dir, cmd.Env, cmd.Stderr = folder, append(os.Environ(), variable), os.Stderr
+	must(cmd.Output())
 }
 
 func (b *bench) guarded(flags []string, command ...string) []string {
