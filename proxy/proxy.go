@@ -44,6 +44,8 @@ type Config struct {
 	// Signals, if set, brings signals to pass on to the server, each as it comes. SIGINT,
 	// SIGTERM, SIGHUP and SIGQUIT also end the connection, as the end of the context does.
 	Signals <-chan os.Signal
+	// Observer, if set, is told what the server does.
+	Observer Observer
 }
 
 // Run guards a server until it has ended for good. When ctx ends, it stops the

@@ -87,14 +87,17 @@ func (c *connection) stdoutKind() child.StdoutKind {
 
 func (c *connection) relayStdout(s *server) {
 	defer s.sourceEnded(s.process.Stdout)
-	stdout := s.process.Stdout
+	stdout, source := s.process.Stdout, line.Stdout
+	if c.config.PTY && runtime.GOOS == "linux" { // Elsewhere, writes to a terminal can interleave like those to a pipe.
+		source = line.Terminal
+	}
 	switch {
+	case c.config.Observer != nil:
+		c.relayServer(s, frame.NewPacketScanner(&observedSource{source: stdout, observer: c.config.Observer}, s.process.PageSize, c.config.MaxFrame), source)
 	case s.process.PageSize > 0:
-		c.relayServer(s, frame.NewPacketScanner(stdout, s.process.PageSize, c.config.MaxFrame), line.Stdout)
-	case c.config.PTY && runtime.GOOS == "linux": // Elsewhere, writes to a terminal can interleave like those to a pipe.
-		c.relayServer(s, frame.NewScanner(stdout, c.config.MaxFrame), line.Terminal)
+		c.relayServer(s, frame.NewPacketScanner(stdout, s.process.PageSize, c.config.MaxFrame), source)
 	default:
-		c.relayServer(s, frame.NewScanner(stdout, c.config.MaxFrame), line.Stdout)
+		c.relayServer(s, frame.NewScanner(stdout, c.config.MaxFrame), source)
 	}
 }
 

@@ -73,6 +73,9 @@ func (c *connection) Say(message string) {
 
 // Report implements [line.Host].
 func (c *connection) Report(fault line.Fault, data []byte, isDiverted bool) {
+	if c.config.Observer != nil {
+		c.config.Observer.Fault(fault, data)
+	}
 	if !isDiverted {
 		return
 	}

@@ -16,7 +16,6 @@ import (
 	"github.com/mcpguard/mcp-guard/internal/blocking"
 	"github.com/mcpguard/mcp-guard/internal/check"
 	"github.com/mcpguard/mcp-guard/internal/clientconfig"
-	"github.com/mcpguard/mcp-guard/internal/mcp"
 	"github.com/mcpguard/mcp-guard/internal/noise"
 )
 
@@ -53,7 +52,7 @@ Exit status: 0 if it is clean; 1 for findings; 3 if it died or did not answer.`,
 
 func (in *invocation) check(c *cli.Context) error {
 	options := check.Options{
-		Command: in.command, MaxFrame: mcp.LongestLine, Timeout: valueOf[time.Duration](c, "timeout"), Version: productVersion(),
+		Command: in.command, Timeout: valueOf[time.Duration](c, "timeout"), Version: productVersion(),
 	}
 	for _, call := range c.StringSlice("call") {
 		tool, arguments, given := strings.Cut(call, "=")

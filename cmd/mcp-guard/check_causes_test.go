@@ -67,7 +67,7 @@ func TestCheckReadsEveryPage(t *testing.T) {
 	}
 }
 
-func TestCheckSaysWhatTheLedgerDid(t *testing.T) {
+func TestCheckSaysWhatTheGuardDid(t *testing.T) {
 	t.Parallel()
 	for code, want := range map[string]string{
 		`out("a\n" + result())`:                                                   "noise true",

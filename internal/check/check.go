@@ -1,6 +1,6 @@
 // Package check runs a server unprotected, as a client would, and reports what
-// would trouble a client. It reads the output with the proxy's own scanner and
-// ledger, so that it finds the same faults, and sees what the guard makes of them.
+// would trouble a client. It is the client of a guard that it observes, with isolation
+// off, so that it finds the same faults, and sees what the guard makes of them.
 package check
 
 import (
@@ -18,12 +18,11 @@ type Options struct {
 	Command []string
 	Env     []string // nil for this program's own
 	// Secrets has more variables whose values may be secrets, as NAME=value. The server does not get them.
-	Secrets  []string
-	Calls    []Call
-	MaxFrame int
-	Timeout  time.Duration      // for each request
-	Version  string             // the version of mcp-guard
-	OnPhase  func(phase string) // may be nil
+	Secrets []string
+	Calls   []Call
+	Timeout time.Duration      // for each request
+	Version string             // the version of mcp-guard
+	OnPhase func(phase string) // may be nil
 }
 
 // Masker returns the masker for what the server or its entry says.
@@ -82,9 +81,9 @@ type object = map[string]any
 // try the other opening, or look for the reason why the first got no answer.
 func Run(ctx context.Context, options Options) (*Report, error) {
 	c := newChecker(options, variant{})
-	if c.start() {
+	if c.start(ctx, min(exitTimeout, options.Timeout)) {
 		_ = c.sendRequests(ctx) // every failure is already recorded as a finding
-		c.shutDown(ctx)
+		c.shutDown()
 		c.explainFailure(ctx)
 	}
 	c.findings.finish()

@@ -1,9 +1,8 @@
 package check
 
 import (
-	"bytes"
+	"cmp"
 	"context"
-	"errors"
 	"io"
 	"log"
 	"strconv"
@@ -14,12 +13,12 @@ import (
 
 	"github.com/sourcegraph/jsonrpc2"
 
-	"github.com/mcpguard/mcp-guard/frame"
-	"github.com/mcpguard/mcp-guard/internal/child"
-	"github.com/mcpguard/mcp-guard/internal/ledger"
+	"github.com/mcpguard/mcp-guard/internal/line"
 	"github.com/mcpguard/mcp-guard/internal/mcp"
 	"github.com/mcpguard/mcp-guard/internal/output"
 	"github.com/mcpguard/mcp-guard/internal/secret"
+	"github.com/mcpguard/mcp-guard/internal/stage/attach"
+	"github.com/mcpguard/mcp-guard/proxy"
 )
 
 const (
@@ -34,28 +33,28 @@ type variant struct {
 	phase    string // the one phase of all that happens in it
 	terminal bool   // stdout is a terminal, as under --pty
 	headers  bool   // requests are framed with Content-Length
+	isolated bool   // the server gets the Python hook
 }
 
-// A connection leads through a ledger to the server under test.
+// A connection leads through a guard to the server under test, and observes that guard.
 type connection struct {
 	options      Options
 	variant      variant
 	secrets      *secret.Masker
 	conn         *jsonrpc2.Conn
+	stdin        io.Closer // the guard's
 	lastID       uint64
-	lastReplies  <-chan reply  // set while the last request is unanswered
-	fatalFinding *Finding      // the finding that ended the check early, if any
-	sawFrame     atomic.Bool   // the server has written a frame
-	hasEnded     atomic.Bool   // the server has exited, and the ledger has asked for no other
-	drained      chan struct{} // closed after that, when the ledger has answered every request
+	lastReplies  <-chan reply // set while the last request is unanswered
+	fatalFinding *Finding     // the finding that ended the check early, if any
 
-	mu           sync.Mutex // guards the fields below
-	ledger       *ledger.Ledger
-	process      *child.Process
-	toServer     chan []byte // the lines for the current process; nil closes its stdin
-	toClient     *io.PipeWriter
-	closing      bool
-	firstExit    string      // how the first process ended, if the ledger had a second started
+	started  chan *line.Ending           // gets nil when the first process runs, or else why it does not
+	isolated chan bool                   // gets whether the server connected to its private channel before it ended
+	ending   atomic.Pointer[line.Ending] // of the latest process; nil while that runs
+	// scanning is held while a read is scanned, so that its frames and its newlines count for the same phase. It is taken before mu.
+	scanning sync.Mutex
+
+	mu           sync.Mutex  // guards the fields below
+	firstExit    string      // how the first process ended, if the guard started a second
 	tail         output.Tail // of what the two streams below have let through
 	maskedStdout *secret.Stream
 	maskedStderr *secret.Stream
@@ -64,39 +63,37 @@ type connection struct {
 }
 
 func newConnection(options Options, v variant) *connection {
-	s := &connection{options: options, variant: v, secrets: options.Masker(), drained: make(chan struct{})}
-	s.ledger = ledger.New(ledger.Config{MaxFrame: options.MaxFrame})
+	s := &connection{options: options, variant: v, secrets: options.Masker(), started: make(chan *line.Ending, 1), isolated: make(chan bool, 1)}
 	s.maskedStdout, s.maskedStderr = s.secrets.Stream(), s.secrets.Stream()
 	s.findings = findings{secrets: s.secrets, failures: map[string]string{}}
-	if v.phase == "" {
-		s.beginPhase(startup)
-	} else {
-		s.beginPhase(v.phase)
-	}
+	s.beginPhase(cmp.Or(v.phase, startup))
 	return s
 }
 
-func (s *connection) start() bool {
-	process, err := s.startProcess()
-	if failure, ok := errors.AsType[*child.StartError](err); ok {
-		name := s.options.Command[0] // The error was masked without the entry's variables.
-		s.fatalFinding = s.addFinding(cannotStart, strings.Replace(failure.Error(), strconv.Quote(name), strconv.Quote(s.secrets.Text(name)), 1))
+// start runs the guard, and reports whether the server started. The server has the grace to exit after [connection.close].
+func (s *connection) start(ctx context.Context, grace time.Duration) bool {
+	guardIn, toGuard := io.Pipe()
+	fromGuard, guardOut := io.Pipe()
+	config := proxy.Config{
+		Command: s.options.Command, Env: s.options.Env, Stdin: guardIn, Stdout: guardOut, Stderr: io.Discard,
+		Grace: grace, PTY: s.variant.terminal, NoIsolate: !s.variant.isolated, Observer: s,
+	}
+	config.Attach = attach.Never // The guard does not know all of the entry's secrets.
+	pipes := &stream{in: mcp.NewLineReader(fromGuard, 2*mcp.LongestLine), out: make(chan []byte, queuedFrames), headers: s.variant.headers}
+	s.stdin, s.conn = toGuard, jsonrpc2.NewConn(context.Background(), pipes, nil, jsonrpc2.SetLogger(log.New(io.Discard, "", 0)))
+	go pipes.feed(toGuard, s.conn.DisconnectNotify())
+	go func() {
+		_, _ = proxy.Run(ctx, config) // Only a Config with a log can be refused.
+		_, _ = guardIn.Close(), guardOut.Close()
+	}()
+	failure := <-s.started
+	if failure != nil {
+		s.close()
+		name := s.options.Command[0] // The cause was masked without the entry's variables.
+		s.fatalFinding = s.addFinding(cannotStart, strings.Replace(failure.Cause, strconv.Quote(name), strconv.Quote(s.secrets.Text(name)), 1))
 		s.overrideFix(failure.Hint)
-		return false
 	}
-	var fromServer io.Reader
-	fromServer, s.toClient = io.Pipe()
-	s.conn = jsonrpc2.NewConn(context.Background(), mcp.NewStream(fromServer, s, func([]byte) {}),
-		jsonrpc2.AsyncHandler(jsonrpc2.HandlerWithError(answerServer)), jsonrpc2.SetLogger(log.New(io.Discard, "", 0)))
-	go s.supervise(process)
-	return true
-}
-
-func answerServer(_ context.Context, _ *jsonrpc2.Conn, request *jsonrpc2.Request) (any, error) {
-	if request.Method == mcp.Ping {
-		return object{}, nil
-	}
-	return nil, &jsonrpc2.Error{Code: mcp.CodeMethodNotFound, Message: "mcp-guard check offers no " + request.Method}
+	return failure == nil
 }
 
 func (s *connection) nextPhase(phase string) {
@@ -107,7 +104,9 @@ func (s *connection) nextPhase(phase string) {
 }
 
 func (s *connection) beginPhase(phase string) {
-	s.update(func(time.Time) { s.findings.beginPhase(phase) })
+	s.scanning.Lock()
+	s.locked(func() { s.findings.beginPhase(phase) })
+	s.scanning.Unlock()
 	if s.options.OnPhase != nil {
 		s.options.OnPhase(phase)
 	}
@@ -120,9 +119,9 @@ func (s *connection) addFinding(k kind, text string) *Finding {
 	return s.findings.add(k, text)
 }
 
-// failPhase records that the ledger did not give the client the server's answer.
+// failPhase records that the guard did not give the client the server's answer.
 func (s *connection) failPhase(outcome string) {
-	s.update(func(time.Time) { s.findings.failures[s.findings.phase] = outcome })
+	s.locked(func() { s.findings.failures[s.findings.phase] = outcome })
 }
 
 // overrideFix replaces the general fix of the fatal finding with advice for this case, unless that is empty.
@@ -134,17 +133,16 @@ func (s *connection) overrideFix(advice string) {
 
 // recordExit is for a server that has ended.
 func (s *connection) recordExit() {
-	<-s.drained
-	exit := s.process.Exit()
-	s.fatalFinding = s.addFinding(died, "the server "+exit.String())
-	s.overrideFix(exit.Hint())
+	end := s.ending.Load()
+	s.fatalFinding = s.addFinding(died, end.Cause)
+	s.overrideFix(end.Hint)
 	s.failPhase("the server ended")
 }
 
 // shutDown ends the first connection. What the server had buffered comes out now.
-func (s *connection) shutDown(ctx context.Context) {
+func (s *connection) shutDown() {
 	time.Sleep(settleTime)
-	if !s.hasEnded.Load() {
+	if s.ending.Load() == nil {
 		s.beginPhase(shutdown)
 		if s.fatalFinding != nil { // What comes out now may be the answer that was missed.
 			s.failPhase("the client got no usable answer")
@@ -152,60 +150,20 @@ func (s *connection) shutDown(ctx context.Context) {
 	} else if s.fatalFinding == nil {
 		s.recordExit()
 	}
-	if !s.close(ctx, min(exitTimeout, s.options.Timeout)) && s.fatalFinding == nil {
+	s.close()
+	if !s.ending.Load().Clean && s.fatalFinding == nil { // Once stdin is closed, any exit within the grace is clean.
 		s.addFinding(lingers, "still running after its stdin was closed")
 	}
 }
 
-// close closes stdin as a client does, and then ends the server as the guard does.
-// It reports whether the server exited by itself within the grace.
-func (s *connection) close(ctx context.Context, grace time.Duration) (exited bool) {
-	s.update(func(time.Time) {
-		s.closing = true
-		s.queueLocked(nil)
-	})
-	select {
-	case <-s.drained:
-		exited = true
-	case <-ctx.Done():
-	case <-time.After(grace):
-	}
-	s.update(func(time.Time) { s.process.Stop() })
-	<-s.drained
-	// The connection closes when it has read to the end, so no reply is lost.
-	_ = s.toClient.Close()
+// close closes the guard's stdin as a client does, and waits until the guard has ended and its last reply is read.
+func (s *connection) close() {
+	_ = s.stdin.Close()
 	<-s.conn.DisconnectNotify()
-	return exited
 }
 
-// Write gives one of the client's lines to the ledger.
-func (s *connection) Write(line []byte) (int, error) {
-	messages, _ := frame.Parse(nil, line)
-	s.update(func(now time.Time) { s.ledger.FromClient(line, messages, now) })
-	return len(line), nil
-}
-
-// update runs input under the lock. It then carries out the ledger's actions,
-// and turns the faults that the ledger saw into findings.
-func (s *connection) update(input func(now time.Time)) {
+func (s *connection) locked(f func()) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	input(time.Now())
-	for _, a := range s.ledger.Actions() {
-		if a.Verb == ledger.ToClient {
-			_, _ = s.toClient.Write(append(bytes.Clone(a.Data), '\n'))
-		}
-		if a.Verb == ledger.ToServer {
-			s.queueLocked(bytes.Clone(a.Data))
-		}
-		s.findings.addFault(a)
-	}
-}
-
-// queueLocked drops the line if the server has long stopped reading.
-func (s *connection) queueLocked(line []byte) {
-	select {
-	case s.toServer <- line:
-	default:
-	}
+	f()
 }

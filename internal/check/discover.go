@@ -23,12 +23,12 @@ const (
 // openWithDiscover starts a server that takes initialize once more, and opens as the hosts of the stateless revision do.
 func (c *checker) openWithDiscover(ctx context.Context) []*Finding {
 	second := newChecker(c.options, variant{phase: mcp.Discover})
-	if !second.start() {
+	if !second.start(ctx, briefGrace) {
 		return nil
 	}
 	timeout := min(c.options.Timeout, 3*c.startTime+c.options.shortTimeout())
 	failure := second.discoverOrInitialize(ctx, c.startTime+discoverWait, timeout)
-	second.close(ctx, briefGrace)
+	second.close()
 	switch {
 	case failure != "":
 		// A server that cannot be started twice in a row fails whatever it is sent.
@@ -75,10 +75,10 @@ func offersStateless(discovery reply) bool {
 func (c *checker) tryHandshake(ctx context.Context, v variant, timeout time.Duration) (took time.Duration, answers bool) {
 	other := newConnection(c.options, v)
 	began := time.Now()
-	if ctx.Err() != nil || !other.start() {
+	if ctx.Err() != nil || !other.start(ctx, briefGrace) {
 		return 0, false
 	}
-	defer other.close(ctx, briefGrace)
+	defer other.close()
 	answers = await(other.send(ctx, mcp.Initialize, c.hello()), timeout).err == nil
 	return time.Since(began), answers
 }

@@ -20,7 +20,7 @@ var (
 	errTimedOut     = errors.New("no answer in time")
 )
 
-// A reply is what the ledger gave the client for a request.
+// A reply is what the guard gave the client for a request.
 type reply struct {
 	result json.RawMessage
 	err    error
@@ -67,7 +67,7 @@ func (s *connection) optionalRequest(ctx context.Context, method string, params 
 }
 
 func (s *connection) exchange(ctx context.Context, method string, params object, timeout time.Duration) ([]byte, error) {
-	s.update(func(time.Time) { s.sinceRequest = streams{} })
+	s.locked(func() { s.sinceRequest = streams{} })
 	s.lastReplies = s.send(ctx, method, params)
 	r := await(s.lastReplies, timeout)
 	if errors.Is(r.err, errTimedOut) {
@@ -76,9 +76,9 @@ func (s *connection) exchange(ctx context.Context, method string, params object,
 	s.lastReplies = nil
 	refusal, refused := errors.AsType[*jsonrpc2.Error](r.err)
 	switch {
-	case r.err != nil && !refused: // The check was interrupted.
+	case r.err != nil && !refused: // The check was interrupted, or the guard has ended with its server.
 		return nil, errNotAnswering
-	case isFromGuard(r.err) && s.hasEnded.Load():
+	case isFromGuard(r.err) && s.ending.Load() != nil:
 		s.recordExit()
 		return nil, errNotAnswering
 	case isFromGuard(r.err):
@@ -87,17 +87,17 @@ func (s *connection) exchange(ctx context.Context, method string, params object,
 	return r.result, r.err
 }
 
-// isFromGuard tells the ledger's own errors from the server's.
+// isFromGuard tells the guard's own errors from the server's.
 func isFromGuard(err error) bool {
 	refusal, refused := errors.AsType[*jsonrpc2.Error](err)
 	return refused && strings.HasPrefix(refusal.Message, noise.Prefix)
 }
 
-// messageOf returns an error's message, masked. From the ledger's own it removes the
-// excerpt of the response, which may have been cut in the middle of a secret.
+// messageOf returns an error's message, masked. From the guard's own it removes the
+// excerpt of the response, which may have been cut in the middle of a secret, and the hints.
 func (s *connection) messageOf(refusal *jsonrpc2.Error) string {
 	if !isFromGuard(refusal) {
 		return s.secrets.Text(refusal.Message)
 	}
-	return regexp.MustCompile(`(?s): [{\["].*`).ReplaceAllString(refusal.Message, "")
+	return regexp.MustCompile(`(?s)(: [{\["]|\nhint: ).*`).ReplaceAllString(refusal.Message, "")
 }

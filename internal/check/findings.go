@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"github.com/mcpguard/mcp-guard/frame"
-	"github.com/mcpguard/mcp-guard/internal/ledger"
+	"github.com/mcpguard/mcp-guard/internal/line"
 	"github.com/mcpguard/mcp-guard/internal/noise"
 	"github.com/mcpguard/mcp-guard/internal/secret"
 )
@@ -44,7 +44,7 @@ type Finding struct {
 type findings struct {
 	all     []*Finding
 	secrets *secret.Masker
-	// failures says, for each phase in which the ledger did not deliver the server's answer, what happened instead.
+	// failures says, for each phase in which the guard did not deliver the server's answer, what happened instead.
 	failures map[string]string
 	phaseState
 }
@@ -101,14 +101,14 @@ func (fs *findings) add(k kind, text string) *Finding {
 	return fs.all[i]
 }
 
-// addFault records the fault that an action of the ledger names, if any.
-func (fs *findings) addFault(a ledger.Action) {
-	k, ok := faultKinds[a.Fault]
+// addFault passes over noise, which [findings.addNoise] collects.
+func (fs *findings) addFault(fault line.Fault, data []byte) {
+	k, ok := faultKinds[fault]
 	if !ok {
 		return
 	}
-	text := fs.secrets.Text(string(a.Data[:min(len(a.Data), maskedSize)]))
-	if a.Fault == ledger.Torn || a.Fault == ledger.Oversized || a.Fault == ledger.Unusable {
+	text := fs.secrets.Text(string(data[:min(len(data), maskedSize)]))
+	if fault == line.Torn || fault == line.Oversized || fault == line.Unusable {
 		text = "the frame with id " + text
 	}
 	fs.add(k, text)

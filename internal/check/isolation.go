@@ -4,9 +4,6 @@ import (
 	"context"
 	"sync"
 	"time"
-
-	"github.com/mcpguard/mcp-guard/internal/child"
-	"github.com/mcpguard/mcp-guard/internal/isolate"
 )
 
 // mentionIsolation marks the findings that isolation might have prevented, if it takes hold in this server.
@@ -24,33 +21,15 @@ func (c *checker) mentionIsolation(ctx context.Context) {
 
 // connectsToChannel starts the server with the Python hook, sends it nothing, and reports whether the hook acts.
 func (c *checker) connectsToChannel(ctx context.Context) bool {
-	channel, connected := isolate.Open(), make(chan struct{})
-	onConnect := sync.OnceFunc(func() { close(connected) })
-	process, err := child.Start(child.Spec{Args: c.options.Command, Env: c.options.Env, MoreEnv: channel.Env, Stdout: child.LargePipe})
-	var serving sync.WaitGroup
-	serving.Go(func() {
-		channel.Serve(func(output *child.Output) {
-			onConnect()
-			_ = output.Close()
-		})
-	})
-	defer serving.Wait()
-	defer channel.Finish()
-	if err != nil {
+	other := newConnection(c.options, variant{phase: "trying isolation", isolated: true})
+	if !other.start(ctx, 0) {
 		return false
 	}
-	defer func() {
-		_ = process.Stdin.Close()
-		process.Stop()
-		process.Wait()
-		_, _ = process.Stdout.Close(), process.Stderr.Close()
-	}()
+	defer other.close()
 	select {
-	case <-connected:
-		return true
-	case <-process.Exited():
-	case <-ctx.Done():
+	case isIsolated := <-other.isolated:
+		return isIsolated
 	case <-time.After(3*c.startTime + briefGrace):
+		return false
 	}
-	return false
 }

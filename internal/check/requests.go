@@ -94,7 +94,7 @@ func (c *checker) negotiate(ctx context.Context) (capabilities []byte, err error
 	return rawjson.Get(result, "capabilities"), err
 }
 
-// addRejections records what clients reject in a result that the ledger has passed.
+// addRejections records what clients reject in a result that the guard has passed.
 func (c *checker) addRejections(found []rejection) {
 	for _, r := range found {
 		if c.meta != nil {

@@ -1,6 +1,5 @@
 // Package mcp holds what several packages need of the protocol: its names and
-// revisions, builders for messages, and a [Stream] that lets
-// sourcegraph/jsonrpc2 talk to real peers.
+// revisions, builders for messages, and a reader of a client's lines.
 package mcp
 
 import (

@@ -1,0 +1,77 @@
+package check
+
+import (
+	"bytes"
+	"fmt"
+
+	"github.com/mcpguard/mcp-guard/frame"
+	"github.com/mcpguard/mcp-guard/internal/line"
+)
+
+// clientLimit is the size of frame at which the TypeScript clients close.
+const clientLimit = 10 << 20
+
+// Read implements [proxy.Observer]. It counts the newlines, which the scanner's events leave out.
+func (s *connection) Read(packets [][]byte) (scanned func()) {
+	s.scanning.Lock()
+	s.locked(func() {
+		for _, packet := range packets {
+			s.findings.lineEnds += bytes.Count(packet, []byte("\n"))
+		}
+	})
+	return s.scanning.Unlock
+}
+
+// Fault implements [proxy.Observer].
+func (s *connection) Fault(fault line.Fault, sample []byte) {
+	s.locked(func() { s.findings.addFault(fault, sample) })
+}
+
+// FromProcess implements [proxy.Observer].
+func (s *connection) FromProcess(m line.Message) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	switch m.Kind {
+	case line.Scanned:
+		s.inspectLocked(m.Event)
+	case line.Output:
+		s.tail.Add(s.maskedStderr.Mask(m.Raw))
+		s.sinceRequest.stderr = appendUpTo(s.sinceRequest.stderr, m.Raw, streamSize)
+	case line.Started, line.Ended:
+		if previous := s.ending.Swap(m.Ending); previous != nil {
+			s.firstExit = previous.Cause
+		}
+		offer(s.started, m.Ending)
+		if m.Kind == line.Ended {
+			offer(s.isolated, false)
+		}
+	case line.ChannelOpened:
+		offer(s.isolated, true)
+	}
+}
+
+// offer keeps the first value for a channel that is read once.
+func offer[T any](first chan<- T, value T) {
+	select {
+	case first <- value:
+	default:
+	}
+}
+
+// inspectLocked records the findings that are no faults to the line: repairs, noise and large frames.
+func (s *connection) inspectLocked(event *frame.Event) {
+	for repair := range event.Repairs.All() {
+		s.findings.add(repairKinds[repair], repair.String())
+	}
+	switch event.Kind {
+	case frame.Noise:
+		s.tail.Add(s.maskedStdout.Mask(event.Data))
+		s.sinceRequest.stdout = appendUpTo(s.sinceRequest.stdout, event.Data, streamSize)
+		s.findings.addNoise(event.Data)
+	case frame.Frame:
+		s.findings.addFrame(event)
+		if len(event.Data) > clientLimit {
+			s.findings.add(largeFrame, fmt.Sprintf("a frame of %d bytes", len(event.Data)))
+		}
+	}
+}
