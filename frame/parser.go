@@ -158,14 +158,16 @@ func (p *parser) open(bracket byte) stopReason {
 	if len(p.stack) == 2*maxDepth {
 		return tooDeep
 	}
-	l := level{start: p.pos, intoWrite: uint16(min(max(p.pos-p.writeStart, 0), lookahead))}
+	// The level is filled in place, as copying one whose small fields were just written stalls the processor.
+	p.stack = append(p.stack, level{})
+	l := &p.stack[len(p.stack)-1]
+	l.start, l.intoWrite = p.pos, uint16(min(max(p.pos-p.writeStart, 0), lookahead))
 	p.state = wantValueOrClose
 	p.member = otherMember
 	if bracket == '{' {
 		l.flags = isObject
 		p.state = wantKeyOrClose
 	}
-	p.stack = append(p.stack, l)
 	p.pos++
 	return running
 }

@@ -10,18 +10,20 @@ import (
 
 // stringBody consumes a key or a string, up to its closing quote if that has arrived.
 func (p *parser) stringBody(buf []byte) stopReason {
-	at := p.skipText(buf, p.pos)
+	at := skipText(buf, p.pos)
 	for at < len(buf) && buf[at] == '\\' {
 		p.escaped = true
-		if at+1 < len(buf) && shortEscape[buf[at+1]] {
-			at = p.skipText(buf, at+2)
-			continue
+		end := at + len(`\n`)
+		if end > len(buf) || !shortEscape[buf[at+1]] {
+			if reason := p.unicodeEscape(buf[at:]); reason != running {
+				p.pos = at
+				return reason
+			}
+			end = at + len(`\u0000`)
 		}
-		if reason := p.unicodeEscape(buf[at:]); reason != running {
-			p.pos = at
-			return reason
+		if at = skipText(buf, end); at-end < 16 { // Another escape is near, so more are likely.
+			at = skipText(buf, at+escapedText(buf[at:]))
 		}
-		at = p.skipText(buf, at+len(`\u0000`))
 	}
 	p.pos = at
 	switch {
@@ -80,27 +82,16 @@ func (p *parser) unicodeEscape(escape []byte) stopReason {
 	return running
 }
 
-// skipText finds the next quote, backslash or control character, eight bytes at
-// a time. While it has eight bytes in view, it passes over short escapes too.
-func (p *parser) skipText(buf []byte, at int) int {
-	plainWords := 0 // how many words of eight bytes in a row had no special byte
-	for at+9 <= len(buf) {
-		hits := specialBytes(buf[at:])
-		if hits == 0 {
-			at += 8
-			plainWords++
-			if plainWords == 8 { // the string is long, so larger steps pay off
-				at += plainBlocks(buf[at:])
-			}
-			continue
+// skipText finds the next quote, backslash or control character, eight bytes at a time.
+func skipText(buf []byte, at int) int {
+	for words := 1; at+8 <= len(buf); words++ {
+		if hits := specialBytes(buf[at:]); hits != 0 {
+			return at + bits.TrailingZeros64(hits)/8
 		}
-		at += bits.TrailingZeros64(hits) / 8
-		if buf[at] != '\\' || !shortEscape[buf[at+1]] {
-			return at
+		at += 8
+		if words == 8 { // The string is long, so larger steps pay off.
+			at += plainBlocks(buf[at:])
 		}
-		at += 2
-		plainWords = 0
-		p.escaped = true
 	}
 	for at < len(buf) && buf[at] >= ' ' && buf[at] != '"' && buf[at] != '\\' {
 		at++
