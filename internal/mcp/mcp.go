@@ -8,7 +8,6 @@ import (
 	"math"
 	"slices"
 	"strconv"
-	"strings"
 
 	"github.com/mcpguard/mcp-guard/internal/rawjson"
 )
@@ -80,10 +79,12 @@ func Key(id []byte) []byte {
 
 // KeyOf is [Key] for a string. It allocates nothing for the usual ids.
 func KeyOf(id string) string {
-	if !strings.ContainsAny(id, `\.eE`) {
-		return id
+	for i := range len(id) {
+		if c := id[i]; c == '\\' || c == '.' || c|0x20 == 'e' {
+			return string(Key([]byte(id)))
+		}
 	}
-	return string(Key([]byte(id)))
+	return id
 }
 
 // OtherType spells the [Key] of a number as a string, and the reverse.
