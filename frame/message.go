@@ -50,6 +50,15 @@ func Parse(messages []Message, line []byte) ([]Message, bool) {
 	if p.pos < len(line) || !p.lastClosed.isFrame() {
 		return messages, false
 	}
+	if l := &p.lastClosed; l.has(hasMethod) && !l.has(hasResult|hasError) && p.paramsTo > p.paramsFrom && p.paramsFrom > 0 {
+		// What the parser noted is enough for the usual request, so that is not walked again.
+		m := Message{Raw: line, ID: validID(line[l.idFrom:l.idTo]), Params: line[p.paramsFrom:p.paramsTo]}
+		m.Method = rawjson.Text(line[p.methodFrom:rawjson.StringEnd(line, p.methodFrom)])
+		if m.ID == nil {
+			m.Role = Notification
+		}
+		return append(messages, m), true
+	}
 	return describeAll(messages, line), true
 }
 

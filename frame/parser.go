@@ -19,6 +19,10 @@ type parser struct {
 	lastClosed     level // the level that closed last
 	firstCandidate int   // no level below this index can become a frame
 
+	// These are offsets of the outermost level's method and params, or zero. Only Parse reads them, so they are never shifted.
+	methodFrom, paramsFrom int
+	paramsTo               int // set only for an object or an array
+
 	writeStart    int  // where the current write, or else read, began; the Scanner sets it
 	lineStart     int  // the offset after the last newline between tokens
 	indented      bool // that line began with a blank
@@ -179,6 +183,9 @@ func (p *parser) close() stopReason {
 	p.firstCandidate = min(p.firstCandidate, depth)
 	p.state = afterValue
 	p.pos++
+	if p.lastClosed.start == p.paramsFrom {
+		p.paramsTo = p.pos
+	}
 	if depth == 0 || p.lastClosed.isFrame() {
 		return closed
 	}

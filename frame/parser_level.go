@@ -127,6 +127,13 @@ func (p *parser) noteValueStart(c byte) {
 		top.idFrom, top.idTo = 0, 0
 	case methodMember:
 		top.set(hasMethod, c == '"')
+		if len(p.stack) == 1 {
+			p.methodFrom = p.pos
+		}
+	case paramsMember:
+		if len(p.stack) == 1 {
+			p.paramsFrom, p.paramsTo = p.pos, p.pos
+		}
 	case versionMember:
 		top.set(twoVersions, top.has(hasVersion))
 		top.set(hasVersion, false)
