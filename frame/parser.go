@@ -69,14 +69,23 @@ func (p *parser) inQuotes() bool { return p.state == inKey || p.state == inStrin
 func (p *parser) run(buf []byte) stopReason {
 	for p.pos < len(buf) {
 		var reason stopReason
-		c := buf[p.pos]
-		switch {
-		case p.inQuotes():
-			reason = p.stringBody(buf)
+		switch c := buf[p.pos]; {
 		case p.state == inNumber:
 			reason = p.numberBody(buf)
-		case c == ' ' || c == '\t' || c == '\n' || c == '\r':
+		case p.inQuotes():
+			reason = p.stringBody(buf)
+		case c <= ' ' && (c == ' ' || c == '\t' || c == '\n' || c == '\r'):
 			p.space(c)
+		case p.state == wantValue:
+			reason = p.value(buf, c)
+		case c == '"' && (p.state == wantKey || p.state == wantKeyOrClose):
+			reason = p.beginString(buf, inKey)
+		case c == ',' && p.state == afterValue:
+			p.state = wantValue
+			if p.stack[len(p.stack)-1].has(isObject) {
+				p.state = wantKey
+			}
+			p.pos++
 		default:
 			reason = p.punctuation(buf, c)
 		}
@@ -101,41 +110,20 @@ func (p *parser) space(c byte) {
 	p.pos++
 }
 
+// punctuation takes the tokens that run does not.
 func (p *parser) punctuation(buf []byte, c byte) stopReason {
-	switch p.state {
-	case afterValue:
-		object := p.stack[len(p.stack)-1].has(isObject)
-		switch {
-		case c == ',' && object:
-			p.state = wantKey
-		case c == ',':
-			p.state = wantValue
-		case c == '}' && object, c == ']' && !object:
-			return p.close()
-		default:
-			return invalid
-		}
-	case wantColon:
-		if c != ':' {
-			return invalid
-		}
+	switch {
+	case c == '}' && (p.state == wantKeyOrClose || p.state == afterValue && p.stack[len(p.stack)-1].has(isObject)),
+		c == ']' && (p.state == wantValueOrClose || p.state == afterValue && !p.stack[len(p.stack)-1].has(isObject)):
+		return p.close()
+	case c == ':' && p.state == wantColon:
 		p.state = wantValue
-	case wantKey, wantKeyOrClose:
-		if c == '}' && p.state == wantKeyOrClose {
-			return p.close()
-		}
-		if c != '"' {
-			return invalid
-		}
-		return p.beginString(buf, inKey)
-	default:
-		if c == ']' && p.state == wantValueOrClose {
-			return p.close()
-		}
+		p.pos++
+		return running
+	case p.state == wantValueOrClose:
 		return p.value(buf, c)
 	}
-	p.pos++
-	return running
+	return invalid
 }
 
 func (p *parser) value(buf []byte, c byte) stopReason {

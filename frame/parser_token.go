@@ -10,7 +10,14 @@ import (
 
 // stringBody consumes a key or a string, up to its closing quote if that has arrived.
 func (p *parser) stringBody(buf []byte) stopReason {
-	at := skipText(buf, p.pos)
+	// Most strings are short keys, which end within one word and need no call.
+	at := p.pos
+	if at+8 <= len(buf) {
+		at += bits.TrailingZeros64(specialBytes(buf[at:])) / 8
+	}
+	if at == len(buf) || buf[at] != '"' {
+		at = skipText(buf, at)
+	}
 	for at < len(buf) && buf[at] == '\\' {
 		p.escaped = true
 		end := at + len(`\n`)
@@ -158,21 +165,22 @@ const (
 )
 
 func (p *parser) numberBody(buf []byte) stopReason {
-	for ; p.pos < len(buf); p.pos++ {
-		if p.number >= inInteger && isDigit(buf[p.pos]) {
+	for at := p.pos; at < len(buf); at++ {
+		if p.number >= inInteger && isDigit(buf[at]) {
 			continue
 		}
-		next, ok := p.number.next(buf[p.pos])
+		next, ok := p.number.next(buf[at])
 		if ok {
 			p.number = next
 			continue
 		}
-		if p.number < afterZero {
+		if p.pos = at; p.number < afterZero {
 			return invalid
 		}
 		p.noteScalar(buf)
 		return running
 	}
+	p.pos = len(buf)
 	return needInput
 }
 
