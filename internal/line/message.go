@@ -39,6 +39,7 @@ const (
 	ChannelOpened                  // the server has connected to its private channel
 	ChannelClosed
 	Started   // a server's process is running
+	Exited    // it takes no more messages, though frames of its that were held may follow
 	Ended     // it is gone, or did not start, as Ending says; all its output has passed
 	Sent      // the Call has reached its worker
 	Finished  // the worker has answered a Call that was given up, with an error if Failed is set

@@ -112,6 +112,7 @@ func (s *Stage) ended(end line.Ending) {
 		s.output(source, s.Output.Finish(int(source)))
 	}
 	s.journal.Note(journal.Ended, end.Cause)
+	s.ToClient(line.Message{Kind: line.Exited})
 	s.held.releaseAll()
 	s.held.timer.Stop()
 	if s.cutOff {

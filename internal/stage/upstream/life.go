@@ -91,19 +91,26 @@ func (s *Stage) replace(cause string) {
 	}
 }
 
+// processExited keeps later messages for the next server, whatever this one's last frames and failures cause.
+func (s *Stage) processExited() {
+	if s.state == ready && s.Now.Sub(s.crashes.readySince) >= steadyAfter {
+		s.crashes.inARow = 0
+	}
+	s.state = stopping
+}
+
 // processEnded decides whether another server follows, and fails the calls that none will answer.
 func (s *Stage) processEnded(end line.Ending) {
 	c := &s.crashes
 	forced := c.forcedBy != ""
 	// A call that kills a sound server makes no crash loop, however often the client repeats it.
-	if c.gotWork || forced || s.state == ready && s.Now.Sub(c.readySince) >= steadyAfter {
+	if c.gotWork || forced {
 		c.inARow = 0
 	}
 	if forced {
 		end.Cause, end.Hint = c.forcedBy, ""
 	}
 	c.inARow, c.gotWork, c.forcedBy = c.inARow+1, false, ""
-	s.state = stopping // Nothing is sent from here on, whatever the failures below cause.
 
 	open := line.InOrder(maps.Values(s.sent.byKey))
 	ownIDs := s.sent.ownIDs

@@ -179,6 +179,8 @@ func (s *Stage) FromServer(m line.Message) {
 		s.ToClient(m)
 	case line.Started:
 		s.on(processStarted)
+	case line.Exited:
+		s.processExited()
 	case line.Ended:
 		s.processEnded(*m.Ending)
 	default:
