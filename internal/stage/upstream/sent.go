@@ -1,9 +1,10 @@
 package upstream
 
 import (
-	"bytes"
 	"fmt"
+	"regexp"
 	"strconv"
+	"sync"
 
 	"github.com/mcpguard/mcp-guard/internal/line"
 	"github.com/mcpguard/mcp-guard/internal/mcp"
@@ -30,9 +31,8 @@ type sentCalls struct {
 	// work is over: an error may just confirm the cancellation, while a thread or a child goes on.
 	abandoned int
 
-	taskTokens line.Recent[string] // the client's spelling of tokens that outlive their response
-	// anyToken is set once the client has sent a line that is no frame, and may hold a token.
-	anyToken bool
+	// otherTokens has the client's spelling of the tokens of no open call: a task's, and those in lines that are no frames.
+	otherTokens line.Recent[string]
 
 	atWork int        // how many of the calls are work
 	sole   *line.Call // the only one of those, if that is known
@@ -103,7 +103,7 @@ func (t *sentCalls) answered(response *line.Message) {
 	}
 	t.remove(c)
 	if c.Token != "" && !response.Failed && (c.WantsTask || isTask(response.Raw)) {
-		t.taskTokens.Put(c.WireToken, c.Token)
+		t.otherTokens.Put(c.WireToken, c.Token)
 	}
 }
 
@@ -150,8 +150,15 @@ func (t *sentCalls) soleWork() (sole *line.Call, several bool) {
 	return t.sole, false
 }
 
+var tokenPattern = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`"progressToken"\s*:\s*("(?:[^"\\]|\\.){0,256}"|-?[0-9][0-9.eE+-]{0,32})`)
+})
+
+// sawUnreadable takes a line that is no frame. The server may understand it, and report progress for it.
 func (t *sentCalls) sawUnreadable(text []byte) {
-	t.anyToken = t.anyToken || bytes.Contains(text, []byte("progressToken"))
+	for _, match := range tokenPattern().FindAllSubmatch(text, -1) {
+		t.otherTokens.Put(string(mcp.Key(match[1])), string(match[1]))
+	}
 }
 
 // progress returns a notification with its call and the token that the client knows, and whether the client expects it.
@@ -160,12 +167,12 @@ func (t *sentCalls) progress(m line.Message) (_ line.Message, expected bool) {
 	if m.Call = t.byToken[string(key)]; m.Call == nil && !t.givenUpTokens.Get(string(key)) {
 		m.Call = t.byToken[string(mcp.OtherType(key))]
 	}
-	token, wireToken := t.taskTokens.Get(string(key)), string(key)
+	token, wireToken := t.otherTokens.Get(string(key)), string(key)
 	if m.Call != nil {
 		token, wireToken = m.Call.Token, m.Call.WireToken
 	}
 	if token != "" && mcp.KeyOf(token) != wireToken {
 		m = m.With(rawjson.Set(m.Raw, []byte(token), "params", "progressToken"))
 	}
-	return m, token != "" || t.anyToken
+	return m, token != ""
 }
