@@ -38,8 +38,9 @@ func (s *Stage) Tools() []tools.Tool {
 // newTool takes a function whose error says what is wrong with the request.
 func newTool(name string, run func(context.Context, tools.Request) ([]byte, error), description, schema string) tools.Tool {
 	return tools.Tool{
-		Name:       name,
-		Definition: fmt.Appendf(nil, `{"name":%q,"description":%q,%s}`, name, description, schema),
+		Name:        name,
+		Definition:  fmt.Appendf(nil, `{"name":%q,"description":%q,%s}`, name, description, schema),
+		AnyRevision: true,
 		Start: func(ctx context.Context, request tools.Request) func() json.RawMessage {
 			return func() json.RawMessage {
 				result, err := run(ctx, request)

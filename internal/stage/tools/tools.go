@@ -20,6 +20,8 @@ import (
 type Tool struct {
 	Name       string
 	Definition json.RawMessage // its entry in tools/list, as JSON on one line
+	// AnyRevision is for a tool that follows up a call of the server's, and so must serve every client that the server does.
+	AnyRevision bool
 	// Start begins a call. Calls are started one at a time and in their order, so it must not wait.
 	// The function that it returns gives the result, and does so soon after ctx ends.
 	Start func(ctx context.Context, request Request) (wait func() json.RawMessage)
@@ -74,7 +76,7 @@ func (s *Stage) FromClient(m line.Message) {
 	case i < 0:
 		s.ToServer(m)
 	case m.Kind == line.Request:
-		if refusal, refused := refuseRevision(m); refused {
+		if refusal, refused := refuseRevision(m); refused && !s.tools[i].AnyRevision {
 			s.ToClient(refusal)
 		} else {
 			s.start(s.tools[i], c, bytes.Clone(rawjson.Get(m.Params, "arguments")))
