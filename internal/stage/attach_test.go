@@ -1,0 +1,51 @@
+package stage_test
+
+import (
+	"fmt"
+	"regexp"
+	"testing"
+
+	"github.com/mcpguard/mcp-guard/internal/stage"
+	"github.com/mcpguard/mcp-guard/internal/stage/attach"
+)
+
+func TestCrashReport(t *testing.T) {
+	for _, c := range []struct{ before, during, want string }{
+		{"", "", `it died\nrestarting it, so the next request may succeed; the server's state is lost"`},
+		{"", "STOP 3\n", `it died, after it printed: STOP 3\nrestarting it, so the next request may succeed; the server's state is lost"`},
+		{"ERROR: step rejected\n", "", `it died. It printed nothing during this call, and before that: ERROR: step rejected\nrestarting`},
+		{"old\n", "a\nb\n", `printed: b\nrestarting it, so the next request may succeed; the server's state is lost\nThe server's last output:\na\nb\nIts output before this call:\nold"`},
+	} {
+		b := newBench(t, stage.Options{Restart: true})
+		b.stderr("from the first server\n")
+		b.expectRestart(died, true)
+		b.client(toolCall(1))
+		b.stderr(c.before)
+		b.stdout(answer(1, "0"))
+		b.client(toolCall(2))
+		b.stderr(c.during)
+		b.crash()
+		b.expect(toClient, answer(1, "0"), "~"+c.want)
+	}
+}
+
+func TestAttachAlwaysKeepsWarningsFromFarBack(t *testing.T) {
+	b := newBench(t, stage.Options{Attach: attach.Always})
+	b.stderr("WARNING: from before\n")
+	b.client(toolCall(1))
+	b.stdout("SCF not converged.")
+	for n := range 5000 {
+		b.stdout(fmt.Sprintf("cycle %d  rms error = 1e-%d", n, n%9))
+	}
+	b.stdout(answer(1, `[{"type":"text","text":"ok"}]`))
+	b.stderr("just behind the response\n")
+	b.wait(0)
+	got := b.take()
+	if !regexp.MustCompile(`"ok"},.*errors\]\\nSCF not converged.\\n\[the end.*just behind`).MatchString(got) || len(got) > 6500 {
+		t.Errorf("the result has %d bytes: %.300s", len(got), got)
+	}
+	b.client(toolCall(2))
+	b.stdout(answer(2, "[]"))
+	b.wait(0)
+	b.expect(toClient, answer(2, "[]"))
+}

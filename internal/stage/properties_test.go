@@ -1,0 +1,117 @@
+package stage_test
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"runtime"
+	"slices"
+	"testing"
+	"time"
+	"weak"
+
+	"github.com/mcpguard/mcp-guard/internal/journal"
+	"github.com/mcpguard/mcp-guard/internal/line"
+	"github.com/mcpguard/mcp-guard/internal/progress"
+	"github.com/mcpguard/mcp-guard/internal/stage"
+	"github.com/mcpguard/mcp-guard/internal/stage/attach"
+)
+
+func (w *world) expectAllAnswered(except []int) {
+	for id := 1; id <= w.asked; id++ {
+		if w.responses[id] == 0 && !w.cancelled[id] && !slices.Contains(except, id) {
+			w.t.Fatalf("request %d has no response", id)
+		}
+	}
+}
+
+// expectNothingHeld also shows that no timer goes on starting itself again.
+func (w *world) expectNothingHeld() {
+	w.wait(time.Hour)
+	w.observe()
+	if !w.Calls.Idle() || w.Backlog != 0 || !w.deadline().IsZero() {
+		w.t.Fatalf("idle: %v, backlog: %d, next timer: %v", w.Calls.Idle(), w.Backlog, w.deadline())
+	}
+}
+
+const flagCombinations = 256
+
+// flagCombination reads the flags from the bits of n: two for --attach, and one for each other.
+func flagCombination(n uint64) stage.Options {
+	options := stage.Options{
+		Attach:  attach.When(n % 4),
+		Restart: n&4 != 0, Progress: n&8 != 0, KeepNonFinite: n&16 != 0,
+		Timeout: time.Duration(n>>5&1) * 2 * time.Second, JobAfter: time.Duration(n>>6&1) * 700 * time.Millisecond,
+	}
+	if n&128 != 0 {
+		options.Tools = added("added", "second")
+	}
+	return options
+}
+
+// eachWorld runs 150 random steps for each seed, and then end. Each combination of flags runs with the log and without.
+func eachWorld(t *testing.T, end func(w *world)) {
+	useOwnHome(t)
+	log := journal.Open([]string{"server"})
+	defer log.Close(0)
+	for seed := range uint64(2 * flagCombinations) {
+		r := rand.New(rand.NewPCG(seed, 3))
+		passed := t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
+			inBubble(t, flagCombination(seed), []*journal.Journal{nil, log}[seed/flagCombinations%2], func(b *bench) {
+				w := &world{
+					bench: b, Rand: r, running: true, ignoresProbes: r.IntN(3) == 0, jobClient: newJobClient(),
+					methods: map[int]string{}, responses: map[int]int{}, cancelled: map[int]bool{}, delivered: map[int]int{},
+				}
+				for range 150 {
+					w.step()
+				}
+				end(w)
+			})
+		})
+		if !passed {
+			return
+		}
+	}
+}
+
+func TestEveryRequestGetsOneResponseUnlessCancelled(t *testing.T) {
+	eachWorld(t, func(w *world) {
+		if !w.running && w.restart {
+			w.awaitStart()
+		}
+		if w.running || w.restart {
+			w.end(line.Ending{Final: true})
+		}
+		w.running = false
+		w.wait(progress.Distance)
+		w.observe()
+		// Only the tools may still owe anything once the last server is gone.
+		w.expectAllAnswered(slices.Concat(w.owedByTools(), w.waitingFor(w.owedByTools())))
+		w.do(func() { w.Calls.FailAll("the end") })
+		w.observe()
+		w.expectAllAnswered(nil)
+		w.expectNothingHeld()
+	})
+}
+
+func TestNothingStaysOpenOnceALivingServerHasAnswered(t *testing.T) {
+	eachWorld(t, func(w *world) {
+		w.settle()
+		w.collectEveryJob()
+		w.expectAllAnswered(nil)
+		w.expectNothingHeld()
+	})
+}
+
+func TestMemoryDoesNotFollowAge(t *testing.T) {
+	b := newBench(t, stage.Options{Timeout: time.Hour, Progress: true, Attach: attach.Always, Restart: true})
+	var calls []weak.Pointer[line.Call]
+	for id := range 10_000 {
+		b.client(tokenCall(id, id), cancel(id))
+		calls = append(calls, weak.Make(b.process.lastCall))
+	}
+	runtime.GC()
+	if held := slices.DeleteFunc(calls, func(c weak.Pointer[line.Call]) bool { return c.Value() == nil }); len(held) == 0 || len(held) > 2048 {
+		t.Errorf("%d calls are held", len(held))
+	}
+	runtime.KeepAlive(b)
+}

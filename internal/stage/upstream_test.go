@@ -1,0 +1,163 @@
+package stage_test
+
+import (
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/mcpguard/mcp-guard/internal/line"
+	"github.com/mcpguard/mcp-guard/internal/stage"
+)
+
+const replayTimeout = 2 * time.Minute
+
+func TestTaskTokenOutlivesItsResponse(t *testing.T) {
+	for _, result := range []string{`{"task":{"taskId":"a"}}`, `{"resultType":"task","taskId":"a"}`} {
+		b := newBench(t, stage.Options{})
+		b.client(tokenCall(1, `"t"`))
+		b.stdout(answer(1, result), notify("progress", `"progressToken":"t"`))
+		b.expect(toClient, answer(1, result), "~progress")
+	}
+}
+
+func TestStaleAnswerDoesNotReachTheNextServer(t *testing.T) {
+	b := newBench(t, stage.Options{Restart: true})
+	b.stdout(message(0, "roots/list", ""))
+	b.crash()
+	b.start()
+	b.stdout(message(0, "elicitation/create", ""))
+	b.expect(toClient, "~roots/list", `~"requestId":0`, message(`"mcp-guard-1"`, "elicitation/create", ""))
+	b.client(answer(0, `"stale"`), answer(`"mcp-guard-1"`, `"fresh"`))
+	b.expect(toServer, answer(0, `"fresh"`))
+}
+
+func TestRestartHoldsRequestsUntilTheReplayIsDone(t *testing.T) {
+	b := newBench(t, stage.Options{Restart: true})
+	b.client(message(1, "initialize", `"a":1`))
+	b.stdout(answer(1, "{}"))
+	b.crash()
+	b.client(notify("initialized", ""), toolCall(2), "["+toolCall(3)+","+toolCall(4)+"]", cancel(3))
+	b.clientCloses()
+	b.start()
+	b.expect(toServer, message(1, "initialize", `"a":1`), message(2000000001, "initialize", `"a":1`))
+	b.expect(closeServer)
+	b.stdout(answer(`"2000000001"`, "{}"))
+	b.expect(toServer, notify("initialized", ""), toolCall(2), "["+toolCall(4)+"]")
+	b.expect(closeServer, "")
+	b.expect(toClient, answer(1, "{}"))
+}
+
+func TestReplayThatFailsStopsTheServer(t *testing.T) {
+	b := newBench(t, stage.Options{Restart: true})
+	b.client(message(1, "initialize", ""))
+	b.stdout(answer(1, "{}"))
+	b.crash()
+	b.start()
+	b.stdout(`{"jsonrpc":"2.0","id":2000000001,"error":{}}`)
+	b.expect(stopServer, "")
+	b.crash()
+	b.start()
+	b.wait(replayTimeout)
+	b.expect(stopServer, "")
+}
+
+func TestUnreadableLineSparesOnlyItsOwnProgress(t *testing.T) {
+	b := newBench(t, stage.Options{})
+	own := notify("progress", `"progressToken":"own"`)
+	b.client(`{"id":5,"method":"tools/call","params":{"_meta":{"progressToken": "own"}}}`, tokenCall(1, 9))
+	b.stdout(answer(1, "{}"), notify("progress", `"progressToken":9`), own)
+	b.expect(toClient, answer(1, "{}"), own)
+}
+
+func TestBacklogIsMeasuredUntilItIsSent(t *testing.T) {
+	b := newBench(t, stage.Options{Restart: true})
+	b.crash()
+	request := message(1, "tools/call", `"x":"`+strings.Repeat("x", 1<<20)+`"`)
+	b.client(request)
+	if size := b.Backlog; size < len(request) || size > len(request)+1024 {
+		t.Errorf("the backlog of one line of %d bytes is %d", len(request), size)
+	}
+	b.start()
+	b.expect(toServer, request)
+	if b.Backlog != 0 {
+		t.Errorf("the backlog is still %d", b.Backlog)
+	}
+}
+
+func TestServerThatExitsOnDiscoverGetsOneMoreStart(t *testing.T) {
+	discover, initialize := message(1, "server/discover", ""), message(2, "initialize", "")
+	b := newBench(t, stage.Options{})
+	b.client(discover)
+	b.expectRestart(died, true)
+	b.expect(toClient, `~"id":1,"error":{"code":-32601`)
+	b.client(initialize)
+	b.expect(toServer, discover, initialize)
+	b.expectRestart(died, false)
+	b.expect(toClient, "~it died")
+
+	b = newBench(t, stage.Options{})
+	b.client(discover)
+	b.stdout(`{"jsonrpc":"2.0","id":1,"error":{"code":-32600,"message":"expected initialize"}}`)
+	b.client(initialize)
+	b.expectRestart(died, true)
+	b.stdout(answer(2, "{}"))
+	b.expect(toServer, discover, initialize, initialize)
+	b.expect(toClient, "~expected initialize", answer(2, "{}"))
+}
+
+func TestNoSecondStartOnceWorkMayHaveBegun(t *testing.T) {
+	for _, answered := range []bool{false, true} {
+		b := newBench(t, stage.Options{})
+		b.client(message(1, "server/discover", ""))
+		if answered {
+			b.stdout(answer(1, "{}"))
+			b.client(message(2, "server/discover", ""))
+		} else {
+			b.client(toolCall(2))
+		}
+		b.expectRestart(died, false)
+	}
+}
+
+func TestMissingModuleGetsOneStartWithoutTheHook(t *testing.T) {
+	const missing = "ModuleNotFoundError: No module named 'lab'\n"
+	hooked, initialize := line.Ending{Cause: "it died", SetPythonPath: true}, message(1, "initialize", "")
+	b := newBench(t, stage.Options{})
+	b.client(initialize)
+	b.clientCloses()
+	b.stderr(missing)
+	b.expectRestart(hooked, true)
+	b.expect(toServer, initialize, initialize)
+	b.expect(closeServer, "", "")
+	b.expect(said, "~without isolation")
+	b.expect(toClient)
+	if !b.process.next.NoHook {
+		t.Error("the next server would get the hook")
+	}
+	b.stderr(missing)
+	b.expectRestart(hooked, false)
+	b.expect(toClient, "~No module named")
+
+	for _, c := range []struct {
+		end            line.Ending
+		frames, output string
+	}{{died, "", missing}, {hooked, "", "SyntaxError\n"}, {hooked, notify("message", ""), missing}} {
+		b := newBench(t, stage.Options{})
+		b.stdout(c.frames)
+		b.stderr(c.output)
+		b.expectRestart(c.end, false)
+	}
+}
+
+func TestCallsThatWaitAreNotSentToAServerThatDiedAsItsReplayEnded(t *testing.T) {
+	b := newBench(t, stage.Options{Restart: true})
+	b.client(message(1, "initialize", ""))
+	b.stdout(answer(1, "{}"))
+	b.expectRestart(died, true)
+	b.client(toolCall(2))
+	b.stdout("..." + answer(2000000001, "{}")) // This is held until the server's end.
+	b.expectRestart(died, true)
+	b.stdout(answer(2000000002, "{}"))
+	b.expect(toServer, "~initialize", "~2000000001", "~2000000002", toolCall(2))
+	b.expect(toClient, answer(1, "{}"))
+}
