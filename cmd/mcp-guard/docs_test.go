@@ -95,3 +95,15 @@ func TestDocsNameEveryFlag(t *testing.T) {
 		}
 	}
 }
+
+// The README's example must show a fault, in the words that it quotes.
+func TestReadmeCheckFindsAFault(t *testing.T) {
+	t.Parallel()
+	session := regexp.MustCompile("(?ms)^\\$ (mcp-guard check .*?)\n(.*?)\n```").FindStringSubmatch(testkit.Read(t, testkit.Path("README.md")))
+	if session == nil {
+		t.Fatal("README.md shows no session with mcp-guard check")
+	}
+	report, status := runProgram(t, "sh", "-c", `cd "$0" && `+session[1], testkit.Path("."))
+	equal(t, "exit status", status, 1)
+	testkit.Contains(t, report, strings.Split(session[2], "...\n")...)
+}
