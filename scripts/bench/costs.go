@@ -127,6 +127,7 @@ func (b *bench) memoryWithSupervisor() {
 	c := connect(b.guarded(nil, b.server))
 	defer c.close()
 	c.calls(toolParams("small"), 1e6, 200)
+	row("Of that, pages of the program, which all guards share", fmt.Sprintf("%.1f", c.memory("RssFile")), "none")
 	total, shared := c.memory("VmHWM"), 0.0
 	for pid := range strings.FieldsSeq(string(must(exec.Command("pgrep", "-P", strconv.Itoa(c.cmd.Process.Pid)).Output()))) {
 		supervisor := must(strconv.Atoi(pid))
