@@ -15,13 +15,14 @@ import (
 
 	"github.com/mcpguard/mcp-guard/internal/blocking"
 	"github.com/mcpguard/mcp-guard/internal/check"
+	"github.com/mcpguard/mcp-guard/internal/check/report"
 	"github.com/mcpguard/mcp-guard/internal/clientconfig"
 	"github.com/mcpguard/mcp-guard/internal/noise"
 )
 
 const statusInterrupted = 130
 
-var checkStatus = map[check.Verdict]int{check.Clean: 0, check.Findings: 1, check.Failed: 3}
+var checkStatus = map[report.Verdict]int{report.Clean: 0, report.Findings: 1, report.Failed: 3}
 
 func (in *invocation) checkCommand() *cli.Command {
 	return &cli.Command{
@@ -71,38 +72,33 @@ func (in *invocation) check(c *cli.Context) error {
 	if err := in.needCommand(c); err != nil {
 		return err
 	}
-	report, err := runShowingPhase(c, options)
+	stopShowing := showPhases(&options)
+	r, err := check.Run(c.Context, options)
+	stopShowing()
 	if err != nil {
 		in.status = statusInterrupted
 		return nil
 	}
-	adviseOnCommand(report, in.command)
-	return in.printReport(c, report)
-}
-
-// runShowingPhase fails only if the user interrupts it.
-func runShowingPhase(c *cli.Context, options check.Options) (*check.Report, error) {
-	if isTerminal(os.Stderr) {
-		var stopWaiting func()
-		options.OnPhase, stopWaiting = showWaiting()
-		defer stopWaiting()
-	}
-	return check.Run(c.Context, options)
+	adviseOnCommand(r, in.command)
+	return in.printReport(c, r)
 }
 
 // printReport also keeps the exit status at that of the worst report.
-func (in *invocation) printReport(c *cli.Context, report *check.Report) error {
-	in.status = max(in.status, checkStatus[report.Verdict])
-	text := report.JSON()
+func (in *invocation) printReport(c *cli.Context, r *report.Report) error {
+	in.status = max(in.status, checkStatus[r.Verdict])
+	text := r.JSON()
 	if !c.Bool("json") {
-		text = report.Text(min(widthOf(os.Stdout), 100), wantsColour())
+		text = r.Text(min(widthOf(os.Stdout), 100), wantsColour())
 	}
 	_, err := fmt.Fprint(blocking.Writer(os.Stdout), text)
 	return err
 }
 
-// showWaiting keeps one line on stderr up to date with the phase and the time spent in it.
-func showWaiting() (onPhase func(string), stop func()) {
+// showPhases keeps one line on stderr, if that is a terminal, up to date with the check's phase and the time spent in it.
+func showPhases(options *check.Options) (stop func()) {
+	if !isTerminal(os.Stderr) {
+		return func() {}
+	}
 	type phase struct {
 		name  string
 		began time.Time
@@ -124,7 +120,8 @@ func showWaiting() (onPhase func(string), stop func()) {
 			}
 		}
 	})
-	return func(name string) { current.Store(&phase{name, time.Now()}) }, func() {
+	options.OnPhase = func(name string) { current.Store(&phase{name, time.Now()}) }
+	return func() {
 		close(done)
 		drawing.Wait()
 	}

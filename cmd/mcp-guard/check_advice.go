@@ -9,42 +9,21 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/mcpguard/mcp-guard/internal/check"
+	"github.com/mcpguard/mcp-guard/internal/check/report"
 	"github.com/mcpguard/mcp-guard/internal/clientconfig"
 	"github.com/mcpguard/mcp-guard/internal/secret"
 )
 
-// whatIsMended begins a sentence on the findings that the guard mended, and returns the
-// flags that it needed. The sentence is empty if it mended none.
-func whatIsMended(report *check.Report) (sentence string, flags []string) {
-	mended := 0
-	for _, f := range report.Findings {
-		if f.Mended {
-			mended++
-		}
-		if f.GuardFlag != "" {
-			flags = append(flags, f.GuardFlag)
-		}
-	}
-	switch {
-	case mended == 0:
-		return "", nil
-	case mended < len(report.Findings):
-		return fmt.Sprintf("The guard mends %d of the %d findings", mended, len(report.Findings)), flags
-	}
-	return "The guard mends what was found", flags
-}
-
-func adviseOnCommand(report *check.Report, command []string) {
-	mends, flags := whatIsMended(report)
+func adviseOnCommand(r *report.Report, command []string) {
+	mends, flags := r.Mended()
 	if mends == "" {
 		return
 	}
 	wrap := commandLine(append([]string{"mcp-guard", "wrap"}, asGuardFlags(flags)...))
 	masked := secret.New(os.Environ(), nil).Command(command)
-	report.Advice = mends + ". Let `" + wrap + "` edit your client's entry, or give it this command" + colon(!slices.Equal(masked, command))
+	r.Advice = mends + ". Let `" + wrap + "` edit your client's entry, or give it this command" + colon(!slices.Equal(masked, command))
 	guard, _ := ownPath() // Desktop clients need the full path.
-	report.Command = commandLine(slices.Concat([]string{cmp.Or(guard, "mcp-guard")}, flags, []string{"--"}, masked))
+	r.Command = commandLine(slices.Concat([]string{cmp.Or(guard, "mcp-guard")}, flags, []string{"--"}, masked))
 }
 
 // colon ends the sentence that stands before a command to copy.
@@ -56,8 +35,8 @@ func colon(isMasked bool) string {
 }
 
 // adviseOnEntry tries wrap's edit in memory, so that it names no command that would leave the entry as it is.
-func adviseOnEntry(c *cli.Context, report *check.Report, path string, server clientconfig.Server) {
-	mends, flags := whatIsMended(report)
+func adviseOnEntry(c *cli.Context, r *report.Report, path string, server clientconfig.Server) {
+	mends, flags := r.Mended()
 	if mends == "" {
 		return
 	}
@@ -67,17 +46,17 @@ func adviseOnEntry(c *cli.Context, report *check.Report, path string, server cli
 	change, err := previewWrap(c, path, guard, server)
 	switch {
 	case err != nil:
-		report.Advice = fmt.Sprintf("%s, but wrap cannot edit this entry: %v", mends, err)
+		r.Advice = fmt.Sprintf("%s, but wrap cannot edit this entry: %v", mends, err)
 	case change.Skipped != "" && server.Guard != "":
-		report.Advice = mends + ", and this entry is " + change.Skipped + "."
+		r.Advice = mends + ", and this entry is " + change.Skipped + "."
 	case change.Skipped != "":
-		report.Advice = mends + ", but wrap does not change this entry: " + change.Skipped + "."
+		r.Advice = mends + ", but wrap does not change this entry: " + change.Skipped + "."
 	case change.Paste != nil || strings.HasPrefix(server.Name, "-") || checkAddedFlags(server.GuardFlags, flags) != nil:
-		report.Advice = mends + ". Edit the entry by hand, so that its command and arguments are" + colon(change.Masked)
-		report.Command = commandLine(change.New)
+		r.Advice = mends + ". Edit the entry by hand, so that its command and arguments are" + colon(change.Masked)
+		r.Command = commandLine(change.New)
 	default:
-		report.Advice = mends + ". To put it in this entry, run:"
-		report.Command = commandLine(slices.Concat([]string{os.Args[0], "wrap", "--config", path}, asGuardFlags(flags), []string{server.Name}))
+		r.Advice = mends + ". To put it in this entry, run:"
+		r.Command = commandLine(slices.Concat([]string{os.Args[0], "wrap", "--config", path}, asGuardFlags(flags), []string{server.Name}))
 	}
 }
 
@@ -102,20 +81,20 @@ func asGuardFlags(flags []string) (words []string) {
 }
 
 // sumUpEntries ends the text on several entries, as each report ends: with a command, or with what is not mended.
-func sumUpEntries(reports []*check.Report) {
+func sumUpEntries(reports []*report.Report) {
 	var clean int
 	var commands, byHand, unmended []string
-	for _, report := range reports {
+	for _, r := range reports {
 		switch {
-		case report.Verdict == check.Clean:
+		case r.Verdict == report.Clean:
 			clean++
-		case strings.HasPrefix(report.Command, commandLine([]string{os.Args[0], "wrap"})+" "):
-			commands = append(commands, report.Command)
-		case report.Advice != "":
-			byHand = append(byHand, report.Entry)
+		case strings.HasPrefix(r.Command, commandLine([]string{os.Args[0], "wrap"})+" "):
+			commands = append(commands, r.Command)
+		case r.Advice != "":
+			byHand = append(byHand, r.Entry)
 		}
-		if report.Unmended() != "" {
-			unmended = append(unmended, report.Entry)
+		if r.Unmended() != "" {
+			unmended = append(unmended, r.Entry)
 		}
 	}
 	say("Clean entries: %d of %d.", clean, len(reports))

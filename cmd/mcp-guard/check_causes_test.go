@@ -34,9 +34,9 @@ func TestCheckOpensWithDiscoverToo(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			calls := filepath.Join(t.TempDir(), "calls")
-			report, findings, _ := runCheck(t, actorThat("server/discover", c.code), callFlag(fmt.Sprintf(`open(%q, "a").write("x"); reply()`, calls)))
+			r, findings, _ := runCheck(t, actorThat("server/discover", c.code), callFlag(fmt.Sprintf(`open(%q, "a").write("x"); reply()`, calls)))
 			equal(t, "findings", findings, c.findings)
-			equal(t, "whether the guard mends it", len(report.Findings) > 0 && report.Findings[0].Mended, c.mended)
+			equal(t, "whether the guard mends it", len(r.Findings) > 0 && r.Findings[0].Mended, c.mended)
 			equal(t, "calls of the tool", testkit.Read(t, calls), "x")
 		})
 	}
@@ -61,9 +61,9 @@ func TestCheckReadsEveryPage(t *testing.T) {
 		`{None: ("a", "2"), "2": ("b", "2")}`:                "[a b] tools/list: 1 failed-list",
 		`{None: ("a", "2"), "2": (7, None)}`:                 "[a ] tools/list: 1 rejected-result",
 	} {
-		report, findings, _ := runCheck(t, actorThat("tools/list", `name, cursor = `+pages+`[m["params"].get("cursor")]; `+
+		r, findings, _ := runCheck(t, actorThat("tools/list", `name, cursor = `+pages+`[m["params"].get("cursor")]; `+
 			`out(frame(id=m["id"], result={"tools": [{"name": name, "inputSchema": {"type": "object"}}]} | ({} if cursor is None else {"nextCursor": cursor})))`))
-		equal(t, "tools and findings of "+pages, fmt.Sprintf("%v %s", report.Tools, findings), want)
+		equal(t, "tools and findings of "+pages, fmt.Sprintf("%v %s", r.Tools, findings), want)
 	}
 }
 
@@ -79,9 +79,9 @@ func TestCheckSaysWhatTheGuardDid(t *testing.T) {
 	} {
 		t.Run(want, func(t *testing.T) {
 			t.Parallel()
-			report, _, _ := runCheck(t, testkit.Actor(""), callFlag(code))
+			r, _, _ := runCheck(t, testkit.Actor(""), callFlag(code))
 			var got []string
-			for _, f := range report.Findings {
+			for _, f := range r.Findings {
 				got = append(got, fmt.Sprint(f.Kind, " ", f.Mended))
 				equal(t, "whether the text on the guard agrees: "+f.Guard, strings.HasPrefix(f.Guard, "Mends it"), f.Mended)
 			}
@@ -120,10 +120,10 @@ sys.exit()`
 		t.Run(want, func(t *testing.T) {
 			t.Parallel()
 			testkit.WithEnoughTime(t, func(limit time.Duration) error {
-				report, findings, status := runCheck(t, testkit.Actor(prologue), "--timeout", limit.String())
-				last := report.Findings[len(report.Findings)-1]
-				if last.Kind != "no-answer" || last.Cause != want || status != 3 || report.Command != "" {
-					return fmt.Errorf("status %d, findings %s, command %q, the last %+v", status, findings, report.Command, last)
+				r, findings, status := runCheck(t, testkit.Actor(prologue), "--timeout", limit.String())
+				last := r.Findings[len(r.Findings)-1]
+				if last.Kind != "no-answer" || last.Cause != want || status != 3 || r.Command != "" {
+					return fmt.Errorf("status %d, findings %s, command %q, the last %+v", status, findings, r.Command, last)
 				}
 				return nil
 			})

@@ -4,13 +4,12 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"os/exec"
 	"strings"
 
 	"github.com/urfave/cli/v2"
 
 	"github.com/mcpguard/mcp-guard/internal/check"
-	"github.com/mcpguard/mcp-guard/internal/check/launch"
+	"github.com/mcpguard/mcp-guard/internal/check/report"
 	"github.com/mcpguard/mcp-guard/internal/clientconfig"
 	"github.com/mcpguard/mcp-guard/internal/noise"
 )
@@ -33,10 +32,12 @@ func (in *invocation) checkEntries(c *cli.Context, options check.Options) error 
 	if len(entries) > 1 && len(options.Calls) > 0 && c.NArg() == 0 {
 		return usagef(c, "--call would go to %d servers; name those that are meant", len(entries))
 	}
-	var reports []*check.Report
+	var reports []*report.Report
 	isList := len(entries) > 1 && !c.Bool("json")
 	for _, e := range entries {
-		report, err := checkEntry(c, e, options)
+		stopShowing := showPhases(&options)
+		r, err := check.RunEntry(c.Context, options, c.String("client"), e.path, e.Server)
+		stopShowing()
 		if c.Err() != nil {
 			in.status = statusInterrupted
 			return nil
@@ -44,12 +45,12 @@ func (in *invocation) checkEntries(c *cli.Context, options check.Options) error 
 		if err != nil {
 			return err
 		}
-		report.Entry, report.File = e.Label, e.path
-		adviseOnEntry(c, report, e.path, e.Server)
-		if err := in.printReport(c, report); err != nil {
+		r.Entry, r.File = e.Label, e.path
+		adviseOnEntry(c, r, e.path, e.Server)
+		if err := in.printReport(c, r); err != nil {
 			return err
 		}
-		reports = append(reports, report)
+		reports = append(reports, r)
 		if isList {
 			say("")
 		}
@@ -97,31 +98,4 @@ func entriesToCheck(c *cli.Context) (entries []entry, err error) {
 		return nil, errors.New("found no stdio server to check")
 	}
 	return entries, nil
-}
-
-// checkEntry moves this process to the entry's folder and PATH for the time of the check, since
-// a command is looked up there, and the hints on one that is not found speak of those.
-func checkEntry(c *cli.Context, e entry, options check.Options) (report *check.Report, err error) {
-	if e.Problem != nil {
-		return check.NotStarted(options, e.Problem.Error(), "Correct the entry."), nil
-	}
-	plan := launch.For(c.String("client"), e.path, e.Server)
-	options.Command, options.Env, options.Secrets = plan.Command, plan.Env, plan.Secrets
-	home, err := os.Getwd()
-	if err != nil {
-		return nil, fmt.Errorf("finding the working folder: %w", err)
-	}
-	if err := os.Chdir(plan.Folder); err != nil {
-		report = check.NotStarted(options, "cannot enter the entry's folder: "+options.Masker().Text(err.Error()), "Correct the entry's cwd.")
-		report.Notes = plan.Notes
-		return report, nil
-	}
-	ownPATH := os.Getenv("PATH")
-	_ = os.Setenv("PATH", plan.Path) // It fails only for a value with a zero byte, with which the server does not start either.
-	report, err = runShowingPhase(c, options)
-	report.Notes = plan.Notes
-	if _, missing := exec.LookPath(plan.Guard); plan.Guard != "" && missing != nil {
-		report.Notes = append(report.Notes, "The entry's guard is not where the entry says, so the client cannot start it. Run wrap again.")
-	}
-	return report, errors.Join(err, os.Setenv("PATH", ownPATH), os.Chdir(home))
 }

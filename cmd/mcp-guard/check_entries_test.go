@@ -12,7 +12,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/mcpguard/mcp-guard/internal/check"
+	"github.com/mcpguard/mcp-guard/internal/check/report"
 	"github.com/mcpguard/mcp-guard/internal/testkit"
 )
 
@@ -108,9 +108,9 @@ func TestCheckRunsEntriesWithTheirEnvironmentAndFolder(t *testing.T) {
 	stdout, status := runProgram(t, checkedEntries(config, "--json")...)
 	var got []string
 	for line := range strings.Lines(stdout) {
-		var report check.Report
-		equal(t, "error of reading "+line, json.Unmarshal([]byte(line), &report), nil)
-		got = append(got, fmt.Sprint(report.Entry, " ", report.Verdict))
+		var r report.Report
+		equal(t, "error of reading "+line, json.Unmarshal([]byte(line), &r), nil)
+		got = append(got, fmt.Sprint(r.Entry, " ", r.Verdict))
 	}
 	equal(t, "verdicts and exit status", fmt.Sprint(got, status), "[a clean b failed c failed] 3")
 	testkit.Contains(t, stdout, "The value of ASKED has a ${input:...}", "not found in PATH", "cannot enter")

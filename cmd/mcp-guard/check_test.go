@@ -15,7 +15,7 @@ import (
 
 	"github.com/creack/pty"
 
-	"github.com/mcpguard/mcp-guard/internal/check"
+	"github.com/mcpguard/mcp-guard/internal/check/report"
 	"github.com/mcpguard/mcp-guard/internal/testkit"
 )
 
@@ -39,18 +39,18 @@ func checked(server []string, flags ...string) []string {
 	return slices.Concat([]string{"mcp-guard", "check", "--timeout", testkit.Patience.String()}, flags, []string{"--"}, server)
 }
 
-func runCheck(t *testing.T, server []string, flags ...string) (report check.Report, findings string, status int) {
+func runCheck(t *testing.T, server []string, flags ...string) (r report.Report, findings string, status int) {
 	t.Helper()
 	stdout, status := runProgram(t, checked(server, append([]string{"--json"}, flags...)...)...)
-	if err := json.Unmarshal([]byte(stdout), &report); err != nil || strings.ContainsAny(stdout, "\x1b\u009b") {
+	if err := json.Unmarshal([]byte(stdout), &r); err != nil || strings.ContainsAny(stdout, "\x1b\u009b") {
 		t.Fatalf("%v: %q", err, stdout)
 	}
 	var all []string
-	for _, f := range report.Findings {
+	for _, f := range r.Findings {
 		all = append(all, fmt.Sprintf("%s: %d %s", f.Phase, f.Count, f.Kind))
 		equal(t, "whether the finding "+f.Kind+" has every field", f.Sample != "" && f.Clients != "" && f.Guard != "" && f.Fix != "", true)
 	}
-	return report, strings.Join(all, "; "), status
+	return r, strings.Join(all, "; "), status
 }
 
 func callFlag(code string) string {
@@ -92,14 +92,14 @@ func TestCheckNamesEachFault(t *testing.T) {
 
 func TestCheckPassesCleanServersAndCallsOnlyWhatIsNamed(t *testing.T) {
 	t.Parallel()
-	report, findings, status := runCheck(t, testkit.Actor(`pages = [["act"], ["\x9b2J"]]`), callFlag(`reply(" ".join(heard), isError=True)`))
-	equal(t, "tools, findings and exit status", fmt.Sprint(report.Tools, findings, status), fmt.Sprint([]string{"act", "\u009b2J"}, "", 0))
-	equal(t, "outcome of the call", report.Calls[0], check.Outcome{Tool: "act", Failed: true, Sample: "initialize notifications/initialized tools/list tools/list ping act"})
+	r, findings, status := runCheck(t, testkit.Actor(`pages = [["act"], ["\x9b2J"]]`), callFlag(`reply(" ".join(heard), isError=True)`))
+	equal(t, "tools, findings and exit status", fmt.Sprint(r.Tools, findings, status), fmt.Sprint([]string{"act", "\u009b2J"}, "", 0))
+	equal(t, "outcome of the call", r.Calls[0], report.Outcome{Tool: "act", Failed: true, Sample: "initialize notifications/initialized tools/list tools/list ping act"})
 
 	// This one is made to refuse the handshake, as a server that is only stateless does.
 	stateless := []string{"sh", "-c", `read hello; echo '{"jsonrpc":"2.0","id":1,"error":{"code":-32601,"message":"no"}}'; exec stateless-server`}
-	report, findings, status = runCheck(t, stateless, "--call", "pid")
-	equal(t, "revision, tools, failure, findings and exit status", fmt.Sprint(report.Revision, report.Tools, report.Calls[0].Failed, findings, status), fmt.Sprint("2026-07-28", []string{"grow", "pid", "stop"}, false, "", 0))
+	r, findings, status = runCheck(t, stateless, "--call", "pid")
+	equal(t, "revision, tools, failure, findings and exit status", fmt.Sprint(r.Revision, r.Tools, r.Calls[0].Failed, findings, status), fmt.Sprint("2026-07-28", []string{"grow", "pid", "stop"}, false, "", 0))
 
 	_, findings, _ = runCheck(t, testkit.Everything(t), `--call=echo={"message":"a,b"}`)
 	equal(t, "findings for server-everything", findings, "")
@@ -107,8 +107,8 @@ func TestCheckPassesCleanServersAndCallsOnlyWhatIsNamed(t *testing.T) {
 
 func TestCheckCountsOutputBufferedUntilExit(t *testing.T) {
 	t.Parallel()
-	report, findings, _ := runCheck(t, testkit.Actor(`print("banner")`))
-	equal(t, "findings and sample", findings+" "+report.Findings[0].Sample, "shutdown: 1 noise banner")
+	r, findings, _ := runCheck(t, testkit.Actor(`print("banner")`))
+	equal(t, "findings and sample", findings+" "+r.Findings[0].Sample, "shutdown: 1 noise banner")
 }
 
 func TestCheckExplainsServersThatFail(t *testing.T) {
@@ -123,9 +123,9 @@ func TestCheckExplainsServersThatFail(t *testing.T) {
 		{testkit.Actor(`time.sleep(600)`), []string{"--timeout", "2s"}, "startup: 1 no-answer", "initialize within 2s"},
 		{testkit.Actor(`handle = lambda m: out(frame(id=m["id"], error={"code": 1, "message": "go away"}))`), nil, "startup: 1 refused", "go away"},
 	} {
-		report, findings, status := runCheck(t, c.server, c.flags...)
+		r, findings, status := runCheck(t, c.server, c.flags...)
 		equal(t, "findings and exit status", fmt.Sprint(findings, status), fmt.Sprint(c.findings, 3))
-		testkit.Contains(t, report.Findings[0].Sample+report.Findings[0].Fix, c.text)
+		testkit.Contains(t, r.Findings[0].Sample+r.Findings[0].Fix, c.text)
 	}
 }
 
@@ -133,9 +133,9 @@ func TestCheckExplainsAServerThatDoesNotFlush(t *testing.T) {
 	t.Parallel()
 	const unflushed = "import json, sys\nfor line in sys.stdin: print(json.dumps(dict(jsonrpc='2.0', id=1, result={})))"
 	testkit.WithEnoughTime(t, func(limit time.Duration) error {
-		report, findings, status := runCheck(t, []string{testkit.PlainPython(), "-c", unflushed}, "--timeout", limit.String())
+		r, findings, status := runCheck(t, []string{testkit.PlainPython(), "-c", unflushed}, "--timeout", limit.String())
 		equal(t, "findings and exit status", fmt.Sprint(findings, status), fmt.Sprint("startup: 1 no-answer", 3))
-		if finding := report.Findings[0]; !strings.Contains(finding.Sample+finding.Fix, "does not flush") {
+		if finding := r.Findings[0]; !strings.Contains(finding.Sample+finding.Fix, "does not flush") {
 			return fmt.Errorf("the finding does not mention flushing: %+v", finding)
 		}
 		return nil
@@ -144,9 +144,9 @@ func TestCheckExplainsAServerThatDoesNotFlush(t *testing.T) {
 
 func TestCheckEndsAServerThatLingers(t *testing.T) {
 	t.Parallel()
-	report, findings, _ := runCheck(t, testkit.Actor(""), callFlag(`family(); time.sleep(600)`))
+	r, findings, _ := runCheck(t, testkit.Actor(""), callFlag(`family(); time.sleep(600)`))
 	equal(t, "findings", findings, "shutdown: 1 lingers")
-	testkit.Gone(t, strings.Fields(report.Calls[0].Sample)...)
+	testkit.Gone(t, strings.Fields(r.Calls[0].Sample)...)
 }
 
 func TestCheckRefusesABadCall(t *testing.T) {

@@ -45,7 +45,7 @@ type connection struct {
 	stdin        io.Closer // the guard's
 	lastID       uint64
 	lastReplies  <-chan reply // set while the last request is unanswered
-	fatalFinding *Finding     // the finding that ended the check early, if any
+	fatalFinding *finding     // the finding that ended the check early, if any
 
 	started  chan *line.Ending           // gets nil when the first process runs, or else why it does not
 	isolated chan bool                   // gets whether the server connected to its private channel before it ended
@@ -75,7 +75,7 @@ func (s *connection) start(ctx context.Context, grace time.Duration) bool {
 	guardIn, toGuard := io.Pipe()
 	fromGuard, guardOut := io.Pipe()
 	config := proxy.Config{
-		Command: s.options.Command, Env: s.options.Env, Stdin: guardIn, Stdout: guardOut, Stderr: io.Discard,
+		Command: s.options.Command, Env: s.options.env, Stdin: guardIn, Stdout: guardOut, Stderr: io.Discard,
 		Grace: grace, PTY: s.variant.terminal, NoIsolate: !s.variant.isolated, Observer: s,
 	}
 	config.Attach = attach.Never // The guard does not know all of the entry's secrets.
@@ -113,7 +113,7 @@ func (s *connection) beginPhase(phase string) {
 }
 
 // addFinding takes a text in which all that came from the server is masked.
-func (s *connection) addFinding(k kind, text string) *Finding {
+func (s *connection) addFinding(k kind, text string) *finding {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return s.findings.add(k, text)

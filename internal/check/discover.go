@@ -21,7 +21,7 @@ const (
 )
 
 // openWithDiscover starts a server that takes initialize once more, and opens as the hosts of the stateless revision do.
-func (c *checker) openWithDiscover(ctx context.Context) []*Finding {
+func (c *checker) openWithDiscover(ctx context.Context) []*finding {
 	second := newChecker(c.options, variant{phase: mcp.Discover})
 	if !second.start(ctx, briefGrace) {
 		return nil

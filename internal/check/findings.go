@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/mcpguard/mcp-guard/internal/check/report"
+
 	"github.com/mcpguard/mcp-guard/frame"
 	"github.com/mcpguard/mcp-guard/internal/line"
 	"github.com/mcpguard/mcp-guard/internal/noise"
@@ -21,28 +23,15 @@ const (
 	shutdown   = "shutdown"
 )
 
-// A Finding is one kind of trouble in one phase.
-type Finding struct {
-	Kind    string `json:"kind"`
-	Phase   string `json:"phase"`
-	Count   int    `json:"count"`  // of lines for noise, otherwise of occurrences
-	Sample  string `json:"sample"` // with control characters spelled out
-	Summary string `json:"summary"`
-	Clients string `json:"clients"` // what the official clients do with it
-	Guard   string `json:"guard"`   // what the guard does about it
-	Fix     string `json:"fix"`     // how to mend the server
-
-	Mended    bool   `json:"mended"`              // the guard mended it in this run
-	GuardFlag string `json:"guardFlag,omitempty"` // the flag that the guard needed for that
-	Cause     string `json:"cause,omitempty"`     // why no answer came, if that is known
-
-	kind             kind
-	isolationMayHelp bool
+// A finding is one of the report's, with the kind that it was made from.
+type finding struct {
+	report.Finding
+	kind kind
 }
 
 // findings collects findings phase by phase.
 type findings struct {
-	all     []*Finding
+	all     []*finding
 	secrets *secret.Masker
 	// failures says, for each phase in which the guard did not deliver the server's answer, what happened instead.
 	failures map[string]string
@@ -82,8 +71,8 @@ func (fs *findings) beginPhase(phase string) {
 	fs.phaseState = phaseState{phase: phase}
 }
 
-func (fs *findings) add(k kind, text string) *Finding {
-	i := slices.IndexFunc(fs.all, func(f *Finding) bool { return f.kind == k && f.Phase == fs.phase })
+func (fs *findings) add(k kind, text string) *finding {
+	i := slices.IndexFunc(fs.all, func(f *finding) bool { return f.kind == k && f.Phase == fs.phase })
 	if i < 0 {
 		short := noise.First(text, sampleSize)
 		if k.fatal {
@@ -92,10 +81,11 @@ func (fs *findings) add(k kind, text string) *Finding {
 			short = strings.Join(lines[:sampleLines], "")
 		}
 		i = len(fs.all)
-		fs.all = append(fs.all, &Finding{
+		fs.all = append(fs.all, &finding{kind: k, Finding: report.Finding{
 			Kind: k.name, Phase: fs.phase, Sample: sample(short),
-			Summary: k.summary, Clients: k.clients, Guard: k.unmended, Fix: k.fix, kind: k,
-		})
+			Summary: k.summary, Clients: k.clients, Guard: k.unmended, Fix: k.fix,
+			Fatal: k.fatal, CountsLines: k.name == plainNoise.name || k.name == gluedNoise.name,
+		}})
 	}
 	fs.all[i].Count++
 	return fs.all[i]
@@ -139,7 +129,7 @@ func (fs *findings) finish() {
 	fs.beginPhase("")
 	// A request may have been failed by a guard that is part of the command, and then nothing else tells of it.
 	for _, phase := range slices.Sorted(maps.Keys(fs.failures)) {
-		if phase != shutdown && !slices.ContainsFunc(fs.all, func(f *Finding) bool { return f.Phase == phase }) {
+		if phase != shutdown && !slices.ContainsFunc(fs.all, func(f *finding) bool { return f.Phase == phase }) {
 			fs.phase = phase
 			fs.add(failedRequest, fs.failures[phase])
 		}
@@ -157,27 +147,31 @@ func (fs *findings) finish() {
 }
 
 // merge adds the findings of another start that are of a new kind.
-func (fs *findings) merge(others []*Finding) {
+func (fs *findings) merge(others []*finding) {
 	for _, other := range others {
-		if !slices.ContainsFunc(fs.all, func(f *Finding) bool { return f.Kind == other.Kind }) {
+		if !slices.ContainsFunc(fs.all, func(f *finding) bool { return f.Kind == other.Kind }) {
 			fs.all = append(fs.all, other)
 		}
 	}
 }
 
 // list returns the findings with the fatal one last.
-func (fs *findings) list() ([]*Finding, Verdict) {
-	list := append([]*Finding{}, fs.all...)
-	verdict := Clean
-	if len(list) > 0 {
-		verdict = Findings
+func (fs *findings) list() ([]*report.Finding, report.Verdict) {
+	list, fatal := []*report.Finding{}, []*report.Finding{}
+	for _, f := range fs.all {
+		if f.Fatal {
+			fatal = append(fatal, &f.Finding)
+		} else {
+			list = append(list, &f.Finding)
+		}
 	}
-	if i := slices.IndexFunc(list, func(f *Finding) bool { return f.kind.fatal }); i >= 0 {
-		fatal := list[i]
-		list = append(slices.Delete(list, i, i+1), fatal)
-		verdict = Failed
+	switch {
+	case len(fatal) > 0:
+		return append(list, fatal...), report.Failed
+	case len(list) > 0:
+		return list, report.Findings
 	}
-	return list, verdict
+	return list, report.Clean
 }
 
 // sample keeps the line breaks of a text, and spells out all else that a terminal would act on.

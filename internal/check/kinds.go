@@ -3,6 +3,7 @@ package check
 import (
 	"strings"
 
+	"github.com/mcpguard/mcp-guard/internal/check/shape"
 	"github.com/mcpguard/mcp-guard/internal/line"
 )
 
@@ -80,9 +81,9 @@ var (
 		clients: "They cannot connect.", unmended: passes, fix: "See the error."}
 )
 
-func rejectedResult(r rejection) kind {
+func rejectedResult(r shape.Rejection, clients []string) kind {
 	return kind{
-		name: "rejected-result", summary: "In the result, " + r.member + " " + r.problem,
-		clients: "The whole result is rejected by " + strings.Join(r.by.names(), ", ") + ".", unmended: passes, fix: r.fix,
+		name: "rejected-result", summary: "In the result, " + r.Member + " " + r.Problem,
+		clients: "The whole result is rejected by " + strings.Join(clients, ", ") + ".", unmended: passes, fix: r.Fix,
 	}
 }

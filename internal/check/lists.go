@@ -8,6 +8,7 @@ import (
 
 	"github.com/sourcegraph/jsonrpc2"
 
+	"github.com/mcpguard/mcp-guard/internal/check/shape"
 	"github.com/mcpguard/mcp-guard/internal/mcp"
 	"github.com/mcpguard/mcp-guard/internal/rawjson"
 )
@@ -55,7 +56,7 @@ func (c *checker) list(ctx context.Context, method string) error {
 			break
 		}
 		seen[digest] = true
-		c.addRejections(rejections(method, result))
+		c.addRejections(shape.Rejections(method, result))
 		for tool := range rawjson.Elements(rawjson.Get(result, "tools")) {
 			name := rawjson.String(tool, "name")
 			c.report.Tools = append(c.report.Tools, c.secrets.Text(name))

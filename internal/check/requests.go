@@ -9,6 +9,9 @@ import (
 	"strings"
 	"time"
 
+	"github.com/mcpguard/mcp-guard/internal/check/report"
+	"github.com/mcpguard/mcp-guard/internal/check/shape"
+
 	"github.com/sourcegraph/jsonrpc2"
 
 	"github.com/mcpguard/mcp-guard/internal/mcp"
@@ -19,14 +22,14 @@ import (
 // A checker plays the client on one connection.
 type checker struct {
 	*connection
-	report        Report
+	report        report.Report
 	meta          object          // the _meta of every request in the stateless revision; otherwise nil
 	startTime     time.Duration   // until the first answer
 	outputSchemas map[string]bool // the tools that have one
 }
 
 func newChecker(options Options, v variant) *checker {
-	return &checker{connection: newConnection(options, v), report: Report{Tools: []string{}, Calls: []Outcome{}}, outputSchemas: map[string]bool{}}
+	return &checker{connection: newConnection(options, v), report: report.Report{Tools: []string{}, Calls: []report.Outcome{}}, outputSchemas: map[string]bool{}}
 }
 
 func (c *checker) sendRequests(ctx context.Context) error {
@@ -84,7 +87,7 @@ func (c *checker) negotiate(ctx context.Context) (capabilities []byte, err error
 		}
 		info, revision = rawjson.Get(result, "_meta", mcp.MetaServerInfo), mcp.Stateless
 	case err == nil:
-		c.addRejections(rejections(mcp.Initialize, result))
+		c.addRejections(shape.Rejections(mcp.Initialize, result))
 		_ = c.conn.Notify(ctx, mcp.Initialized, nil) // the next request notices a server that is gone
 	}
 	c.report.Revision = c.secrets.Text(revision)
@@ -95,13 +98,10 @@ func (c *checker) negotiate(ctx context.Context) (capabilities []byte, err error
 }
 
 // addRejections records what clients reject in a result that the guard has passed.
-func (c *checker) addRejections(found []rejection) {
+func (c *checker) addRejections(found []shape.Rejection) {
 	for _, r := range found {
-		if c.meta != nil {
-			r.by &= goClient // Only its demands are the same in the stateless revision, and Python 1.x does not speak that.
-		}
-		if r.by != 0 {
-			c.addFinding(rejectedResult(r), strings.TrimSuffix(r.at+": "+c.secrets.Text(string(r.value)), ": "))
+		if clients := r.Clients(c.meta != nil); clients != nil {
+			c.addFinding(rejectedResult(r, clients), strings.TrimSuffix(r.At+": "+c.secrets.Text(string(r.Value)), ": "))
 		}
 	}
 }
@@ -118,7 +118,7 @@ func (c *checker) ping(ctx context.Context) error {
 	case refused && !isFromGuard(err):
 		c.addFinding(noPing, fmt.Sprintf("error %d: %s", refusal.Code, c.secrets.Text(refusal.Message)))
 	}
-	c.addRejections(rejections(mcp.Ping, result))
+	c.addRejections(shape.Rejections(mcp.Ping, result))
 	return nil
 }
 
@@ -127,9 +127,9 @@ func (c *checker) call(ctx context.Context, call Call, number int) error {
 	meta := object{"progressToken": fmt.Sprint("check-", number)}
 	maps.Copy(meta, c.meta)
 	result, err := c.request(ctx, mcp.CallTool, object{"name": call.Tool, "arguments": call.Arguments, "_meta": meta})
-	found := rejections(mcp.CallTool, result)
+	found := shape.Rejections(mcp.CallTool, result)
 	if c.outputSchemas[call.Tool] {
-		found = slices.Concat(found, missingStructure(result))
+		found = slices.Concat(found, shape.MissingStructure(result))
 	}
 	c.addRejections(found)
 
@@ -141,7 +141,7 @@ func (c *checker) call(ctx context.Context, call Call, number int) error {
 		}
 	}
 	text = c.secrets.Text(noise.First(text, maskedSize))
-	outcome := Outcome{Tool: call.Tool, Failed: err != nil || mcp.IsToolError(result)}
+	outcome := report.Outcome{Tool: call.Tool, Failed: err != nil || mcp.IsToolError(result)}
 	if refusal, refused := errors.AsType[*jsonrpc2.Error](err); refused {
 		text, err = c.messageOf(refusal), nil
 	} else if err != nil {

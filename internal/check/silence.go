@@ -35,7 +35,7 @@ var (
 		"Flush after each message. print or printf alone does not flush a pipe."}
 )
 
-func (f *Finding) setCause(c cause) { f.Cause, f.Summary, f.Fix = c.name, c.summary, c.fix }
+func (f *finding) setCause(c cause) { f.Cause, f.Summary, f.Fix = c.name, c.summary, c.fix }
 
 // explainFailure adds to the fatal finding what the server printed, and the cause if that can be found.
 // The server must have ended.

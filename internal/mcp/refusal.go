@@ -21,7 +21,8 @@ var edgePatterns = sync.OnceValue(func() (patterns struct{ start, end, member *r
 	return patterns
 })
 
-// A refusal follows a line that is being discarded, to learn whose id it had.
+// A refusal follows a line that is being discarded, to learn whose id it had. Without
+// an error under that id the Python SDK's client, which has no timeout by default, waits for ever.
 type refusal struct {
 	members  []byte // the plain members at its edges, so far
 	end      []byte

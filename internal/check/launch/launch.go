@@ -28,15 +28,11 @@ type Plan struct {
 
 // For returns the plan for a server in a file. With no client's name, the file's path may tell the client.
 func For(clientName, path string, server clientconfig.Server) Plan {
-	owner, project := identify(path)
-	clientName = cmp.Or(clientName, owner)
-	c, isKnown := clients[clientName]
-	if !isKnown {
-		c = anyClient
-	}
+	owner, project := clientconfig.Owner(path)
+	c := clientconfig.ClientNamed(cmp.Or(clientName, owner))
 	project = filepath.Clean(cmp.Or(server.Project, project))
 	plan := Plan{Folder: project}
-	x := expander{syntax: c.expands, project: project, file: path, plan: &plan}
+	x := expander{syntax: c.Expands, project: project, file: path, plan: &plan}
 
 	for _, word := range server.Command {
 		plan.Command = append(plan.Command, x.expand(word, "The command"))
@@ -46,7 +42,7 @@ func For(clientName, path string, server clientconfig.Server) Plan {
 		plan.Folder = inFolder(project, x.expand(server.Folder, "The folder"))
 	}
 	for _, variable := range os.Environ() {
-		if name, _, _ := strings.Cut(variable, "="); c.passesOn(name) {
+		if name, _, _ := strings.Cut(variable, "="); c.PassesOn(name) {
 			plan.Env = append(plan.Env, variable)
 		}
 	}
@@ -57,8 +53,8 @@ func For(clientName, path string, server clientconfig.Server) Plan {
 	for _, name := range slices.Sorted(maps.Keys(server.Env)) {
 		plan.set(name, x.expand(server.Env[name], "The value of "+name))
 	}
-	if c.passes != nil {
-		plan.note("Like " + clientName + ", check passes on only a few variables, such as HOME and PATH. The client's PATH may be shorter than this shell's.")
+	if c.Passes != nil {
+		plan.note("Like " + c.Name + ", check passes on only a few variables, such as HOME and PATH. The client's PATH may be shorter than this shell's.")
 	}
 	return plan
 }

@@ -1,4 +1,4 @@
-package check
+package shape
 
 import (
 	"encoding/base64"

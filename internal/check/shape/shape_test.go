@@ -1,6 +1,6 @@
 //go:build unix
 
-package check
+package shape
 
 import (
 	"bytes"
@@ -87,14 +87,14 @@ type trial struct {
 
 func newTrial(name, method, result, tools string) trial {
 	hello := soundResults[mcp.Initialize]
-	found := rejections(method, []byte(result))
+	found := Rejections(method, []byte(result))
 	switch {
 	case method == mcp.Initialize:
 		hello = result
 	case method == mcp.ListTools:
 		tools = result
 	case tools != plainTools:
-		found = append(found, missingStructure([]byte(result))...)
+		found = append(found, MissingStructure([]byte(result))...)
 	}
 	t := trial{Command: []string{"sh", testkit.Path("internal/testkit/servers/canned.sh"), hello, tools, result}, Method: method, name: method + " " + name}
 	for _, r := range found {

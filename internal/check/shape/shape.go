@@ -1,9 +1,9 @@
-package check
+// Package shape knows which results the official clients reject, though they are sound JSON-RPC.
+package shape
 
 import (
 	"bytes"
 	"fmt"
-	"iter"
 	"slices"
 	"strings"
 
@@ -33,23 +33,32 @@ func (set clientSet) names() (names []string) {
 	return names
 }
 
-// A rejection is one place in a result that some clients do not take.
-type rejection struct {
-	member  string // the path of its rule
-	at      string // the same with indexes and keys
-	problem string
-	fix     string
-	value   []byte
+// A Rejection is one place in a result that some clients do not take.
+type Rejection struct {
+	Member  string // the path of its rule
+	At      string // the same with indexes and keys
+	Problem string
+	Fix     string
+	Value   []byte
 	by      clientSet
 }
 
-// rejections returns what the official clients reject in the result of a method.
-func rejections(method string, result []byte) (found []rejection) {
+// Clients names those that reject the result. In the stateless revision that is Go's at most,
+// as only its demands are the same there, and Python 1.x does not speak that revision.
+func (r Rejection) Clients(isStateless bool) []string {
+	if isStateless {
+		return (r.by & goClient).names()
+	}
+	return r.by.names()
+}
+
+// Rejections returns what the official clients reject in the result of a method.
+func Rejections(method string, result []byte) (found []Rejection) {
 	for _, r := range rules[method] {
-		for at, value := range valuesAt(result, "", strings.Split(r.path, ".")) {
+		walk(result, "", strings.Split(r.path, "."), func(at string, value []byte) {
 			problem, by := r.judge(value)
 			if by == 0 {
-				continue
+				return
 			}
 			fix := fmt.Sprintf("Send %s as %s", r.want, r.path)
 			if !r.required {
@@ -58,8 +67,8 @@ func rejections(method string, result []byte) (found []rejection) {
 			if r.want == anObject && rawjson.IsArray(value) {
 				fix += ". PHP and Lua encode an empty map as [] unless it is marked as an object"
 			}
-			found = append(found, rejection{member: r.path, at: at, problem: problem, fix: fix + ".", value: value, by: by})
-		}
+			found = append(found, Rejection{Member: r.path, At: at, Problem: problem, Fix: fix + ".", Value: value, by: by})
+		})
 	}
 	return found
 }
@@ -93,55 +102,38 @@ func (r rule) judge(value []byte) (problem string, by clientSet) {
 	return "is not " + string(r.want), readers & r.want.refusers(string(rawjson.Text(value)))
 }
 
-// valuesAt yields each place that the steps of a rule's path lead to, and its value.
+// walk visits each place that the steps of a rule's path lead to, with its value.
 // It passes over containers of the wrong type, which have rules of their own.
-func valuesAt(value []byte, at string, steps []string) iter.Seq2[string, []byte] {
-	return func(yield func(string, []byte) bool) {
-		if len(steps) == 0 {
-			yield(strings.TrimPrefix(at, "."), bytes.TrimSpace(value))
-			return
+func walk(value []byte, at string, steps []string, visit func(at string, value []byte)) {
+	if len(steps) == 0 {
+		visit(strings.TrimPrefix(at, "."), bytes.TrimSpace(value))
+		return
+	}
+	key, filter, isArray := strings.Cut(strings.TrimSuffix(steps[0], "]"), "[")
+	switch {
+	case !rawjson.IsObject(value):
+	case key == "*":
+		for name, member := range rawjson.Members(value) {
+			walk(member, at+"."+string(name), steps[1:], visit)
 		}
-		for name, inner := range children(value, steps[0]) {
-			for place, found := range valuesAt(inner, at+name, steps[1:]) {
-				if !yield(place, found) {
-					return
-				}
+	case isArray:
+		for i, item := range slices.Collect(rawjson.Elements(rawjson.Get(value, key))) {
+			if filter == "" || rawjson.String(item, "type") == filter {
+				walk(item, fmt.Sprintf("%s.%s[%d]", at, key, i), steps[1:], visit)
 			}
 		}
+	default:
+		walk(rawjson.Get(value, key), at+"."+key, steps[1:], visit)
 	}
 }
 
-func children(value []byte, step string) iter.Seq2[string, []byte] {
-	key, filter, isArray := strings.Cut(strings.TrimSuffix(step, "]"), "[")
-	return func(yield func(string, []byte) bool) {
-		switch {
-		case !rawjson.IsObject(value):
-		case key == "*":
-			for name, member := range rawjson.Members(value) {
-				if !yield("."+string(name), member) {
-					return
-				}
-			}
-		case isArray:
-			for i, item := range slices.Collect(rawjson.Elements(rawjson.Get(value, key))) {
-				matches := filter == "" || rawjson.String(item, "type") == filter
-				if matches && !yield(fmt.Sprintf(".%s[%d]", key, i), item) {
-					return
-				}
-			}
-		default:
-			yield("."+key, rawjson.Get(value, key))
-		}
-	}
-}
-
-// missingStructure judges the result of a tool that has an outputSchema.
-func missingStructure(result []byte) []rejection {
+// MissingStructure judges the result of a tool that has an outputSchema.
+func MissingStructure(result []byte) []Rejection {
 	if result == nil || rawjson.Get(result, "structuredContent") != nil || mcp.IsToolError(result) {
 		return nil
 	}
-	return []rejection{{
-		member: "structuredContent", at: "structuredContent", problem: "is missing, though the tool has an outputSchema",
-		fix: "Send structuredContent, or list the tool without an outputSchema.", by: typeScript | python,
+	return []Rejection{{
+		Member: "structuredContent", At: "structuredContent", Problem: "is missing, though the tool has an outputSchema",
+		Fix: "Send structuredContent, or list the tool without an outputSchema.", by: typeScript | python,
 	}}
 }

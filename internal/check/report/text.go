@@ -1,13 +1,9 @@
-package check
+package report
 
 import (
 	"cmp"
-	"encoding/json"
 	"fmt"
-	"slices"
 	"strings"
-	"unicode"
-	"unicode/utf16"
 	"unicode/utf8"
 
 	"github.com/mcpguard/mcp-guard/internal/noise"
@@ -21,26 +17,6 @@ const (
 	green  = "1;32"
 	yellow = "1;33"
 )
-
-// JSON returns the report as one object, with every character escaped that a terminal would act on.
-// The report on an entry of a configuration takes one line, as others may follow.
-func (r *Report) JSON() string {
-	data, _ := json.Marshal(r) // strings, integers and booleans always encode
-	if r.File == "" {
-		data, _ = json.MarshalIndent(r, "", "  ")
-	}
-	var out strings.Builder
-	for _, c := range string(data) {
-		if c == '\n' || unicode.IsGraphic(c) {
-			out.WriteRune(c)
-			continue
-		}
-		for _, unit := range utf16.AppendRune(nil, c) {
-			fmt.Fprintf(&out, `\u%04x`, unit)
-		}
-	}
-	return out.String() + "\n"
-}
 
 type page struct {
 	strings.Builder
@@ -80,17 +56,17 @@ func (r *Report) Text(width int, colour bool) string {
 
 func (p *page) finding(f *Finding, explain bool) {
 	colour := yellow
-	if f.kind.fatal {
+	if f.Fatal {
 		colour = red
 	}
 	unit := "time"
-	if f.Kind == plainNoise.name || f.Kind == gluedNoise.name {
+	if f.CountsLines {
 		unit = "line"
 	}
 	fmt.Fprintf(p, "\n%s %s\n", p.paint(colour, noise.Escape(f.Phase)+":"), p.paint(bold, fmt.Sprintf("%s, %s", f.Kind, plural(f.Count, unit))))
 	fmt.Fprintf(p, "  %s.\n", f.Summary)
 	for line := range strings.SplitSeq(f.Sample, "\n") {
-		if room := max(p.width-len("  | "), 20); !f.kind.fatal && utf8.RuneCountInString(line) > room {
+		if room := max(p.width-len("  | "), 20); !f.Fatal && utf8.RuneCountInString(line) > room {
 			line = fmt.Sprintf("%.*s...", room-len("..."), line)
 		}
 		fmt.Fprintf(p, "  %s %s\n", p.paint(faint, "|"), line)
@@ -120,26 +96,6 @@ func (p *page) verdict(r *Report) {
 			p.WriteString(noise.Escape(line) + "\n")
 		}
 	}
-}
-
-// Unmended returns a sentence that names the findings which the guard does not mend, or "" if there are none.
-func (r *Report) Unmended() string {
-	var names []string
-	exception := ""
-	for _, f := range r.Findings {
-		name := f.Kind + " (" + f.Phase + ")"
-		if f.Mended || slices.Contains(names, name) {
-			continue
-		}
-		names = append(names, name)
-		if f.isolationMayHelp {
-			exception = ", unless its isolation of this Python server does"
-		}
-	}
-	if names == nil {
-		return ""
-	}
-	return "The guard does not mend this" + exception + ": " + strings.Join(names, ", ") + "."
 }
 
 // field writes a label, and a text that wraps beside it.

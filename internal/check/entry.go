@@ -1,0 +1,50 @@
+package check
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+
+	"github.com/mcpguard/mcp-guard/internal/check/launch"
+	"github.com/mcpguard/mcp-guard/internal/check/report"
+	"github.com/mcpguard/mcp-guard/internal/clientconfig"
+)
+
+// RunEntry checks a server of the file at path, started as the client would start it. The client's name may be empty.
+//
+// It moves this process to the entry's folder and PATH for the time of the check, since
+// a command is looked up there, and the hints on one that is not found speak of those.
+func RunEntry(ctx context.Context, options Options, client, path string, server clientconfig.Server) (*report.Report, error) {
+	if server.Problem != nil {
+		return notStarted(options, server.Problem.Error(), "Correct the entry."), nil
+	}
+	plan := launch.For(client, path, server)
+	options.Command, options.env, options.secrets = plan.Command, plan.Env, plan.Secrets
+	home, err := os.Getwd()
+	if err != nil {
+		return nil, fmt.Errorf("finding the working folder: %w", err)
+	}
+	if err := os.Chdir(plan.Folder); err != nil {
+		r := notStarted(options, "cannot enter the entry's folder: "+options.Masker().Text(err.Error()), "Correct the entry's cwd.")
+		r.Notes = plan.Notes
+		return r, nil
+	}
+	ownPATH := os.Getenv("PATH")
+	_ = os.Setenv("PATH", plan.Path) // It fails only for a value with a zero byte, with which the server does not start either.
+	r, err := Run(ctx, options)
+	r.Notes = plan.Notes
+	if _, missing := exec.LookPath(plan.Guard); plan.Guard != "" && missing != nil {
+		r.Notes = append(r.Notes, "The entry's guard is not where the entry says, so the client cannot start it. Run wrap again.")
+	}
+	return r, errors.Join(err, os.Setenv("PATH", ownPATH), os.Chdir(home))
+}
+
+// notStarted returns the report on a server that cannot even be tried.
+func notStarted(options Options, cause, fix string) *report.Report {
+	c := newChecker(options, variant{})
+	c.addFinding(cannotStart, cause).Fix = fix
+	c.report.Findings, c.report.Verdict = c.findings.list()
+	return &c.report
+}
