@@ -14,6 +14,7 @@ import (
 	"testing"
 
 	"github.com/mcpguard/mcp-guard/internal/testkit"
+	"github.com/mcpguard/mcp-guard/pyruntime/arguments"
 )
 
 // cancelWhenReady runs a script in a new folder until it prints "ready", and returns what it left in the file "saved".
@@ -87,12 +88,13 @@ func TestEndedChildIsNamed(t *testing.T) {
 func TestJobsLiftTheLimitsThatWereNotGiven(t *testing.T) {
 	r := newRuntime(t, Options{Jobs: true})
 	testkit.Contains(t, string(r.Definition()), "Default 86400, at most 86400")
-	if j, _ := parseArguments([]byte(`{"inlineScript": "1"}`), r.options); j.timeout != jobsMaxTimeout {
-		t.Errorf("timeout: got %v, want %v", j.timeout, jobsMaxTimeout)
+	if j, _ := arguments.Parse([]byte(`{"inlineScript": "1"}`), r.settings); j.Timeout != jobsMaxTimeout {
+		t.Errorf("timeout: got %v, want %v", j.Timeout, jobsMaxTimeout)
 	}
 	const code = `print("first"); print("step\n" * 4_000_000); print("last")`
 	result := callTool(t, r, code, nil)
 	testkit.Contains(t, result.Text(), "status 0", "first", "last\n", "20000012 bytes")
+	const keptAtEachEnd = 5 << 20
 	kept := testkit.Read(t, field(result, "stdoutFile"))
 	start, end, _ := strings.Cut(kept, fmt.Sprintf("\n[... %d bytes were dropped here ...]\n", 20_000_012-defaultMaxOutput))
 	if len(start) != keptAtEachEnd || len(end) != keptAtEachEnd || !strings.HasSuffix(end, "last\n") {

@@ -2,6 +2,10 @@
 // into a Python process, and what that did into a tool result. It knows nothing
 // of JSON-RPC. Calls that name a session share a process, until [Runtime.Close].
 //
+// This package runs one-off scripts, and joins the parts. Package arguments checks a call, launch starts
+// its process in a workspace, capture collects the output, and result composes the answer. Package
+// session does the same for cells, and runlog tells the user.
+//
 // Scripts run with the user's own rights. This is no sandbox.
 //
 // On Unix each script runs under a supervisor, which is the calling program started
@@ -14,24 +18,25 @@ import (
 	"encoding/json"
 	"io"
 	"os"
-	"sync"
-	"sync/atomic"
 	"time"
 
-	"github.com/mcpguard/mcp-guard/internal/child"
-	"github.com/mcpguard/mcp-guard/internal/noise"
 	"github.com/mcpguard/mcp-guard/internal/secret"
+	"github.com/mcpguard/mcp-guard/pyruntime/arguments"
+	"github.com/mcpguard/mcp-guard/pyruntime/capture"
+	"github.com/mcpguard/mcp-guard/pyruntime/launch"
+	"github.com/mcpguard/mcp-guard/pyruntime/runlog"
+	"github.com/mcpguard/mcp-guard/pyruntime/session"
+	"github.com/mcpguard/mcp-guard/pyruntime/workspace"
 )
 
 // Name is the name of the tool.
-const Name = "python_runtime"
+const Name = arguments.Name
 
 const (
 	defaultMaxTimeout = 10 * time.Minute
 	jobsMaxTimeout    = 24 * time.Hour
 	defaultMaxOutput  = 10 << 20
 	defaultTimeout    = 60 * time.Second
-	killAfter         = 2 * time.Second // from SIGTERM to SIGKILL
 	maxRunning        = 8
 )
 
@@ -51,57 +56,53 @@ type Options struct {
 	MaxOutput int
 	// Structured says which clients get structuredContent.
 	Structured Structured
-	// ServerPython, if set, is named in the description as the interpreter of the server's other tools.
-	ServerPython string
+	// ServerCommand starts the server that the tool is added to. The description names its interpreter, if the command shows one.
+	ServerCommand []string
 	// Log, if set, gets each script and how it ended, one write at a time.
 	Log io.Writer
-}
-
-func (o Options) maxOutput() int   { return cmp.Or(o.MaxOutput, defaultMaxOutput) }
-func (o Options) cutsOutput() bool { return o.Jobs && o.MaxOutput == 0 }
-
-// timeout is that of a call which names none.
-func (o Options) timeout() time.Duration {
-	if o.Jobs {
-		return o.MaxTimeout
-	}
-	return min(defaultTimeout, o.MaxTimeout)
 }
 
 // A Runtime runs scripts, up to eight at a time. Further calls wait their turn.
 // Beside those it keeps up to eight sessions.
 type Runtime struct {
-	options  Options
-	slots    chan struct{}
-	sessions *sessionTable
-	masker   *secret.Masker
-
-	mu    sync.Mutex
-	swept time.Time
-
-	recorded  atomic.Int64 // how many scripts the log has
-	logMu     sync.Mutex   // guards logFailed and the writes to the log
-	logFailed bool
+	options    Options
+	settings   arguments.Settings
+	slots      chan struct{}
+	sessions   *session.Table
+	masker     *secret.Masker
+	log        runlog.Log
+	workspaces workspace.Maker
 }
 
 // New returns a runtime.
-func New(options Options) *Runtime {
-	if options.Jobs {
-		options.MaxTimeout = cmp.Or(options.MaxTimeout, jobsMaxTimeout)
+func New(o Options) *Runtime {
+	settings := arguments.Settings{
+		DefaultPython: o.Python, EndDetached: o.EndDetached,
+		MaxOutput: cmp.Or(o.MaxOutput, defaultMaxOutput), CutsOutput: o.Jobs && o.MaxOutput == 0,
 	}
-	options.MaxTimeout = cmp.Or(options.MaxTimeout, defaultMaxTimeout)
-	return &Runtime{options: options, slots: make(chan struct{}, maxRunning), sessions: newSessionTable(), masker: secret.New(os.Environ(), os.Args)}
+	if o.Jobs {
+		settings.MaxTimeout = cmp.Or(o.MaxTimeout, jobsMaxTimeout)
+		settings.DefaultTimeout = settings.MaxTimeout
+	} else {
+		settings.MaxTimeout = cmp.Or(o.MaxTimeout, defaultMaxTimeout)
+		settings.DefaultTimeout = min(defaultTimeout, settings.MaxTimeout)
+	}
+	r := &Runtime{
+		options: o, settings: settings, slots: make(chan struct{}, maxRunning),
+		masker: secret.New(os.Environ(), os.Args), log: runlog.Log{File: o.Log, Stderr: o.Stderr},
+	}
+	r.sessions = session.NewTable(r.masker, &r.log, &r.workspaces)
+	return r
+}
+
+// Definition returns the tool's entry for tools/list.
+func (r *Runtime) Definition() json.RawMessage {
+	return arguments.Definition(r.settings, launch.ServerPython(r.options.ServerCommand))
 }
 
 // Close ends the sessions, also those with a running cell, and waits for their
 // processes. Later calls that name a session are refused. Other calls are not affected.
-func (r *Runtime) Close() {
-	var ending sync.WaitGroup
-	for _, s := range r.sessions.close() {
-		ending.Go(func() { r.sayDetached(s.end()) })
-	}
-	ending.Wait()
-}
+func (r *Runtime) Close() { r.sessions.Close() }
 
 // A Request is one call of the tool.
 type Request struct {
@@ -121,67 +122,10 @@ type Request struct {
 // When ctx ends, so do the script's processes, but for those that detached on purpose. A session's
 // cell is only interrupted, and if it ignores that, it runs on after wait until its timeout.
 func (r *Runtime) Start(ctx context.Context, request Request) (wait func() json.RawMessage) {
-	name, resets := sessionOf(request.Arguments)
-	if name != "" {
-		return r.startInSession(ctx, name, resets, request)
+	settings, followers := r.settings, capture.Followers{Report: request.Report, Output: request.Output}
+	settings.Structured = r.options.Structured.appliesTo(request.Client)
+	if name, resets := arguments.SessionOf(request.Arguments); name != "" {
+		return r.sessions.Start(ctx, name, resets, request.Arguments, settings, followers)
 	}
-	return func() json.RawMessage { return r.runScript(ctx, request) }
-}
-
-func (r *Runtime) runScript(ctx context.Context, request Request) json.RawMessage {
-	structured := r.options.Structured.appliesTo(request.Client)
-	job, err := parseArguments(request.Arguments, r.options)
-	if err != nil {
-		return refusal(err.Error(), structured)
-	}
-	job.structured, job.masker = structured, r.masker.With(job.variables(), job.args)
-	select {
-	case r.slots <- struct{}{}:
-		defer func() { <-r.slots }()
-	case <-ctx.Done():
-	}
-	if ctx.Err() != nil {
-		return refusal("the call was stopped before the script started", structured)
-	}
-	space := r.newWorkspace()
-	defer space.tidy()
-	job.avoidRoot(space)
-	ended := r.record(job)
-	run := execute(ctx, job, space, request)
-	defer run.close()
-	space.isInUse = len(run.detached) > 0
-	defer func() { ended(ending(job, run)) }()
-	if ctx.Err() != nil {
-		r.sayDetached(run.detached)
-	}
-	if job.ownResult && run.succeeded() {
-		result, problem := ownResult(run.stdout, run.otherProcesses(), space)
-		if problem == "" {
-			return result
-		}
-		run.problem = problem
-	}
-	return captureResult(job, run, space)
-}
-
-func (r *Runtime) sayDetached(detached child.Detached) {
-	if len(detached) > 0 {
-		r.say(detached.String())
-	}
-}
-
-// say does not wait long for a stderr that nobody reads.
-func (r *Runtime) say(message string) {
-	if r.options.Stderr == nil {
-		return
-	}
-	written := make(chan struct{})
-	go func() {
-		defer close(written)
-		_, _ = io.WriteString(r.options.Stderr, noise.Lines(message))
-	}()
-	select {
-	case <-written:
-	case <-time.After(time.Second):
-	}
+	return func() json.RawMessage { return r.runScript(ctx, request.Arguments, settings, followers) }
 }

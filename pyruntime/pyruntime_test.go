@@ -20,6 +20,7 @@ import (
 	"github.com/mcpguard/mcp-guard/internal/jobstore"
 	"github.com/mcpguard/mcp-guard/internal/private"
 	"github.com/mcpguard/mcp-guard/internal/testkit"
+	"github.com/mcpguard/mcp-guard/pyruntime/capture"
 )
 
 // The contract that the FastMCP example shares is tested in cmd/mcp-guard.
@@ -112,7 +113,7 @@ func TestTextIsShortAndTheRestIsInAPrivateFile(t *testing.T) {
 		text, path := result.Text(), field(result, "stdoutFile")
 		testkit.Contains(t, text, "first", "last", "warning", path)
 		info, _ := os.Stat(path)
-		if len(text) > maxText || strings.ContainsRune(text+field(result, "stdout"), utf8.RuneError) || result.IsError ||
+		if len(text) > capture.MaxText || strings.ContainsRune(text+field(result, "stdout"), utf8.RuneError) || result.IsError ||
 			int(info.Size()) != want.size || info.Mode().Perm() != 0o600 || (len(field(result, "stdout")) == want.size) != want.whole {
 			t.Errorf("%s: %d bytes of text, %d in the field, %v", code, len(text), len(field(result, "stdout")), info)
 		}

@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/mcpguard/mcp-guard/internal/testkit"
+	"github.com/mcpguard/mcp-guard/pyruntime/launch"
 )
 
 func TestWhichClientsGetStructuredContent(t *testing.T) {
@@ -68,16 +69,6 @@ func TestNotesOnArgumentsAndTheLog(t *testing.T) {
 	testkit.Contains(t, log.String(), "exit(3)\n", "exited with status 3")
 }
 
-func TestOwnResultsThatClientsReject(t *testing.T) {
-	for result, want := range map[string]string{
-		`{"content":["hi"]}`: "content[0] must be an object", `{"content":[],"isError":1}`: "isError",
-		`{"content":[{"type":"text","text":1}]}`: `string "text"`, `{"content":[{"text":""}]}`: `"type"`,
-		`{"content":[{"type":"image","mimeType":"a/b","data":"b'AA'"}]}`: "base64",
-	} {
-		testkit.Contains(t, whyRejected([]byte(result)), want)
-	}
-}
-
 func TestLongOutputKeepsWarningsAndCollapsesBars(t *testing.T) {
 	result := callTool(t, newRuntime(t, Options{MaxOutput: 20 << 20}), `
 import sys
@@ -97,7 +88,7 @@ func TestInterpreterBehindAStubOrABatchFile(t *testing.T) {
 	_ = os.WriteFile(filepath.Join(folder, "python"), []byte("#!/bin/sh\nexit 49"), 0o700)
 	_ = os.Symlink(testkit.PlainPython(), filepath.Join(folder, "python3"))
 	t.Setenv("PATH", folder)
-	found, err := findInterpreter("python")
+	found, err := launch.Interpreter("python")
 	if err != nil || filepath.Base(found) != "python3" {
 		t.Errorf("found %s, %v", found, err)
 	}

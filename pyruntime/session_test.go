@@ -143,6 +143,7 @@ func TestSessionsAreLimitedAndResetEndsOne(t *testing.T) {
 	n := newNotebook(t, Options{})
 	file := filepath.Join(t.TempDir(), "unflushed")
 	pid := field(n.run(fmt.Sprintf("import os\nfile = open(%q, 'w')\nfile.write('kept')\nos.getpid()", file)), "value")
+	const maxSessions = 8
 	for i := range maxSessions - 1 {
 		n.check(n.run("'os' in dir()", object{"session": fmt.Sprint("s", i)}), object{"value": "False"})
 	}

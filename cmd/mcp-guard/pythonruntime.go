@@ -81,7 +81,7 @@ func (in *invocation) pythonRuntime(c *cli.Context) error {
 // pythonTool is the same on its own and added to the server that command starts.
 func pythonTool(c *cli.Context, command []string) (tool tools.Tool, closeTool func(), err error) {
 	options := pyruntime.Options{
-		Python: c.String("python"), ServerPython: serverPython(command), EndDetached: c.Bool("end-detached"), Stderr: os.Stderr,
+		Python: c.String("python"), ServerCommand: command, EndDetached: c.Bool("end-detached"), Stderr: os.Stderr,
 		Structured: valueOf[pyruntime.Structured](c, "structured"), Jobs: c.Bool("jobs"),
 	}
 	if c.IsSet("max-timeout") {

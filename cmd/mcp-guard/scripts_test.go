@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/mcpguard/mcp-guard/internal/testkit"
+	"github.com/mcpguard/mcp-guard/pyruntime/launch"
 )
 
 func TestScriptsAreLoggedAndHostsAreKnownInEachMode(t *testing.T) {
@@ -28,8 +29,8 @@ func TestScriptsAreLoggedAndHostsAreKnownInEachMode(t *testing.T) {
 func TestServersInterpreterIsNamed(t *testing.T) {
 	t.Parallel()
 	python := testkit.Write(t, "python3.13", "", 0o700)
-	equal(t, "interpreter of a script", serverPython([]string{testkit.Write(t, "server", "#!"+python+" -u\r\n", 0o700)}), python)
-	equal(t, "interpreter of a shell", serverPython([]string{"sh"}), "")
+	equal(t, "interpreter of a script", launch.ServerPython([]string{testkit.Write(t, "server", "#!"+python+" -u\r\n", 0o700)}), python)
+	equal(t, "interpreter of a shell", launch.ServerPython([]string{"sh"}), "")
 	c := testkit.Start(t, guarded(testkit.Actor(""), "--python-runtime")).Handshake(nil)
 	testkit.Contains(t, c.Ask("tools/list", nil).Line, "other tools run on /")
 }

@@ -1,4 +1,4 @@
-package pyruntime
+package arguments
 
 import (
 	"errors"
@@ -125,4 +125,13 @@ func (f *fields) list(field string) (args []string) {
 		args = append(args, arg)
 	}
 	return args
+}
+
+// expandHome replaces a leading ~ with the home folder, if there is one.
+func expandHome(path string) string {
+	home, err := os.UserHomeDir()
+	if err != nil || !strings.HasPrefix(path, "~") || len(path) > 1 && !os.IsPathSeparator(path[1]) {
+		return path
+	}
+	return home + path[1:]
 }

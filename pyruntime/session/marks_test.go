@@ -1,4 +1,4 @@
-package pyruntime
+package session
 
 import (
 	"fmt"
@@ -30,7 +30,7 @@ func TestRecordsAreFoundHoweverTheStreamIsCut(t *testing.T) {
 		}
 		for rest := []byte(stream.String()); len(rest) > 0; {
 			n := 1 + random.IntN(min(len(rest), 20))
-			splitter.write(rest[:n])
+			_, _ = splitter.Write(rest[:n])
 			rest = rest[n:]
 		}
 		splitter.finish()

@@ -1,15 +1,15 @@
-package pyruntime
+package arguments
 
 import "github.com/mcpguard/mcp-guard/internal/rawjson"
 
 const maxSessionName = 200 // bytes
 
-// sessionOf reads only what decides a call's place in a queue. It leaves mistakes to parseArguments.
-func sessionOf(arguments []byte) (name string, resets bool) {
-	if !rawjson.IsObject(arguments) {
+// SessionOf reads only what decides a call's place in a queue. It leaves mistakes to [Parse].
+func SessionOf(raw []byte) (name string, resets bool) {
+	if !rawjson.IsObject(raw) {
 		return "", false
 	}
-	f := newFields(arguments)
+	f := newFields(raw)
 	return f.session(), f.flag("reset")
 }
 
@@ -26,13 +26,13 @@ func (f *fields) session() string {
 }
 
 // readSession fills in the job's fields for a session.
-func (f *fields) readSession(j *job) {
-	j.session, j.reset = f.session(), f.flag("reset")
-	j.pythonGiven, j.dirGiven = f.get("pythonExecutable") != nil, f.get("workingDirectory") != nil
-	if j.session != "" && j.ownResult {
-		f.reject("resultMode", "must be %s in a session; leave out session to use %s", modeCapture, modeOwnResult)
+func (f *fields) readSession(j *Job) {
+	j.Session, j.Reset = f.session(), f.flag("reset")
+	j.PythonGiven, j.DirGiven = f.get("pythonExecutable") != nil, f.get("workingDirectory") != nil
+	if j.Session != "" && j.OwnResult {
+		f.reject("resultMode", "must be %s in a session; leave out session to use %s", ModeCapture, ModeOwnResult)
 	}
-	if j.session == "" && j.reset {
+	if j.Session == "" && j.Reset {
 		f.notes = append(f.notes, "reset ended nothing, as the call names no session.")
 	}
 }

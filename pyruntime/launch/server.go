@@ -1,4 +1,4 @@
-package main
+package launch
 
 import (
 	"io"
@@ -8,8 +8,8 @@ import (
 	"strings"
 )
 
-// serverPython returns the interpreter of a server's command, or "" if the command does not show it.
-func serverPython(command []string) string {
+// ServerPython returns the interpreter of a server's command, or "" if the command does not show it.
+func ServerPython(command []string) string {
 	if len(command) == 0 {
 		return ""
 	}

@@ -1,4 +1,4 @@
-package pyruntime
+package result
 
 import (
 	"encoding/base64"

@@ -1,4 +1,4 @@
-package pyruntime
+package launch
 
 import (
 	"context"
@@ -13,10 +13,9 @@ import (
 
 const onWindows = runtime.GOOS == "windows"
 
-// findInterpreter resolves a name on the guard's own PATH. A path is tested
+// Interpreter resolves a name on the guard's own PATH. A path is tested
 // only by launching it, so that the error is the real one.
-func findInterpreter(name string) (string, error) {
-	name = expandHome(name)
+func Interpreter(name string) (string, error) {
 	candidates := []string{name}
 	switch {
 	case onWindows && (name == "" || name == "python"):
@@ -56,13 +55,4 @@ func isStoreStub(path string) bool {
 	ctx, cancel := context.WithTimeout(context.Background(), 10*time.Second)
 	defer cancel()
 	return exec.CommandContext(ctx, path, "-V").Run() != nil && ctx.Err() == nil
-}
-
-// expandHome replaces a leading ~ with the home folder, if there is one.
-func expandHome(path string) string {
-	home, err := os.UserHomeDir()
-	if err != nil || !strings.HasPrefix(path, "~") || len(path) > 1 && !os.IsPathSeparator(path[1]) {
-		return path
-	}
-	return home + path[1:]
 }

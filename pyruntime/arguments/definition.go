@@ -1,9 +1,12 @@
-package pyruntime
+package arguments
 
 import (
 	"encoding/json"
 	"fmt"
 )
+
+// Name is the name of the tool.
+const Name = "python_runtime"
 
 const description = `Run Python on the user's machine and return its output. It is no sandbox: the code has the user's own rights, files and network.
 
@@ -13,23 +16,24 @@ matplotlib figures come back as images after plt.show() or savefig(). Files save
 
 // Definition returns the tool's entry for tools/list. It declares no
 // outputSchema, which would bind the results that scripts make themselves.
-func (r *Runtime) Definition() json.RawMessage {
+// If serverPython is set, it is named as the interpreter of the server's other tools.
+func Definition(s Settings, serverPython string) json.RawMessage {
 	type object = map[string]any
 	text := func(description string) object { return object{"type": "string", "description": description} }
 	exception := ", unless they detach (nohup, or start_new_session=True) with their output sent to a file."
-	if r.options.EndDetached {
+	if s.EndDetached {
 		exception = "."
 	}
-	outputLimit := "; more than " + sizeText(r.options.maxOutput()) + " stops the code"
-	if r.options.cutsOutput() {
+	outputLimit := "; more than " + SizeText(s.MaxOutput) + " stops the code"
+	if s.CutsOutput {
 		outputLimit = ""
 	}
 	interpreter := "the system's python3"
-	if r.options.Python != "" {
-		interpreter = r.options.Python
+	if s.DefaultPython != "" {
+		interpreter = s.DefaultPython
 	}
-	if r.options.ServerPython != "" {
-		exception += "\n\nThis server's other tools run on " + r.options.ServerPython + ". To use its packages, give that as pythonExecutable."
+	if serverPython != "" {
+		exception += "\n\nThis server's other tools run on " + serverPython + ". To use its packages, give that as pythonExecutable."
 	}
 	// Some hosts take a value with no declared type for a string.
 	anyType := []string{"object", "array", "string", "number", "boolean", "null"}
@@ -61,11 +65,19 @@ func (r *Runtime) Definition() json.RawMessage {
 			},
 			"timeoutSeconds": object{"type": "number", "description": fmt.Sprintf(
 				"Seconds until a script is ended or a session's cell interrupted; its output until then is kept. Default %g, at most %g.",
-				r.options.timeout().Seconds(), r.options.MaxTimeout.Seconds())},
-			"resultMode": object{"type": "string", "enum": []string{modeCapture, modeOwnResult}, "description": "" +
+				s.DefaultTimeout.Seconds(), s.MaxTimeout.Seconds())},
+			"resultMode": object{"type": "string", "enum": []string{ModeCapture, ModeOwnResult}, "description": "" +
 				"`capture` (default) returns the output. With `toolResultJSON` the script must exit 0 and print nothing to stdout " +
 				"but one JSON object with an array `content` and an object `structuredContent`, which becomes the tool's result."},
 		}},
 	})
 	return definition
+}
+
+// SizeText writes a limit as the definition and the results name it.
+func SizeText(size int) string {
+	if size%(1<<20) == 0 {
+		return fmt.Sprintf("%d MiB", size>>20)
+	}
+	return fmt.Sprintf("%d bytes", size)
 }

@@ -1,18 +1,27 @@
-package pyruntime
+// Package session runs cells in named Python processes that keep their variables.
+// A [Table] gives each session's calls their turns, and a worker speaks to its process.
+package session
 
 import (
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"sync"
+
+	"github.com/mcpguard/mcp-guard/internal/secret"
+	"github.com/mcpguard/mcp-guard/pyruntime/runlog"
+	"github.com/mcpguard/mcp-guard/pyruntime/workspace"
 )
 
 const maxSessions = 8
 
-// A sessionTable has a runtime's sessions, and gives the calls of each their turns.
-type sessionTable struct {
-	closing chan struct{} // closed by close, under mu
+// A Table has a runtime's sessions, and gives the calls of each their turns.
+type Table struct {
+	masker     *secret.Masker
+	log        *runlog.Log
+	workspaces *workspace.Maker
+
+	closing chan struct{} // closed by Close, under mu
 	calls   sync.WaitGroup
 
 	mu     sync.Mutex
@@ -20,13 +29,17 @@ type sessionTable struct {
 	places map[*string]bool // the name of each session whose process runs
 }
 
-func newSessionTable() *sessionTable {
-	return &sessionTable{closing: make(chan struct{}), byName: map[string]*session{}, places: map[*string]bool{}}
+// NewTable returns a table with no session.
+func NewTable(masker *secret.Masker, log *runlog.Log, workspaces *workspace.Maker) *Table {
+	return &Table{
+		masker: masker, log: log, workspaces: workspaces,
+		closing: make(chan struct{}), byName: map[string]*session{}, places: map[*string]bool{},
+	}
 }
 
 // enqueue runs work on a new goroutine, once the earlier calls with that name have ended.
 // It reports false if the table is closed.
-func (t *sessionTable) enqueue(name string, resets bool, work func(*session)) bool {
+func (t *Table) enqueue(name string, resets bool, work func(*session)) bool {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if isClosed(t.closing) {
@@ -38,7 +51,10 @@ func (t *sessionTable) enqueue(name string, resets bool, work func(*session)) bo
 		t.byName[name] = s
 	}
 	if resets {
-		notify(s.resetWaits)
+		select {
+		case s.resetWaits <- struct{}{}:
+		default:
+		}
 	}
 	previous, done := s.lastCall, make(chan struct{})
 	s.lastCall = done
@@ -64,7 +80,7 @@ func (t *sessionTable) enqueue(name string, resets bool, work func(*session)) bo
 }
 
 // takePlace counts a session against the limit until release is called, which may happen twice.
-func (t *sessionTable) takePlace(name string) (release func(), err error) {
+func (t *Table) takePlace(name string) (release func(), err error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if isClosed(t.closing) {
@@ -88,8 +104,8 @@ func (t *sessionTable) takePlace(name string) (release func(), err error) {
 
 var errClosed = errors.New("the server is closing, so no session can start")
 
-// close waits for the calls, which stop their cells, and hands over the sessions that are left.
-func (t *sessionTable) close() []*session {
+// Close waits for the calls, which stop their cells, and ends the sessions that are left.
+func (t *Table) Close() {
 	t.mu.Lock()
 	if !isClosed(t.closing) {
 		close(t.closing)
@@ -97,16 +113,12 @@ func (t *sessionTable) close() []*session {
 	t.mu.Unlock()
 	t.calls.Wait()
 	t.mu.Lock()
-	defer t.mu.Unlock()
-	left := slices.Collect(maps.Values(t.byName))
-	clear(t.byName)
-	return left
-}
-
-// notify leaves a value in a channel with room for one, unless it has one.
-func notify(channel chan<- struct{}) {
-	select {
-	case channel <- struct{}{}:
-	default:
+	left := t.byName
+	t.byName = nil
+	t.mu.Unlock()
+	var ending sync.WaitGroup
+	for _, s := range left {
+		ending.Go(func() { t.log.SayDetached(s.end()) })
 	}
+	ending.Wait()
 }

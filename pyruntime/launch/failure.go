@@ -1,4 +1,4 @@
-package pyruntime
+package launch
 
 import (
 	"errors"
@@ -7,19 +7,20 @@ import (
 	"syscall"
 
 	"github.com/mcpguard/mcp-guard/internal/child"
+	"github.com/mcpguard/mcp-guard/pyruntime/arguments"
 )
 
 var errNoInterpreter = errors.New("was not found in PATH")
 
-// launchFailure gives the cause of a failed launch, and what to do about it.
-func launchFailure(j *job, err error) string {
-	return fmt.Sprintf("%.2000v.%s", err, launchAdvice(j, err))
+// Failure gives the cause of a failed launch, and what to do about it.
+func Failure(j *arguments.Job, err error) string {
+	return fmt.Sprintf("%.2000v.%s", err, advice(j, err))
 }
 
-func launchAdvice(j *job, err error) string {
+func advice(j *arguments.Job, err error) string {
 	_, isStart := errors.AsType[*child.StartError](err)
 	// The system gives the same errors for a folder that cannot be entered as for a program that cannot be run.
-	_, folderErr := os.Stat(j.dir + string(os.PathSeparator) + ".")
+	_, folderErr := os.Stat(j.Dir + string(os.PathSeparator) + ".")
 	const windowsLineTooLong = syscall.Errno(206)
 	switch {
 	case errors.Is(err, syscall.E2BIG), onWindows && errors.Is(err, windowsLineTooLong):
@@ -29,7 +30,7 @@ func launchAdvice(j *job, err error) string {
 	case errors.Is(err, syscall.EAGAIN), errors.Is(err, syscall.ENOMEM):
 		return " The system has no room for another process. Try again when fewer are running."
 	case isStart && folderErr != nil:
-		return fmt.Sprintf(" The folder %.300q cannot be entered; give another workingDirectory.", j.dir)
+		return fmt.Sprintf(" The folder %.300q cannot be entered; give another workingDirectory.", j.Dir)
 	case isStart, errors.Is(err, errNoInterpreter):
 		return " Check pythonExecutable."
 	}

@@ -1,7 +1,6 @@
-package pyruntime
+package session
 
 import (
-	"bytes"
 	"crypto/rand"
 	"encoding/json"
 	"io"
@@ -9,6 +8,8 @@ import (
 	"time"
 
 	"github.com/mcpguard/mcp-guard/internal/child"
+	"github.com/mcpguard/mcp-guard/internal/output"
+	"github.com/mcpguard/mcp-guard/pyruntime/capture"
 )
 
 const (
@@ -27,17 +28,11 @@ type worker struct {
 	drained chan struct{} // closed when the process has exited and all of its output is dealt with
 
 	mu         sync.Mutex
-	cell       *cell // the latest
-	background background
+	cell       *cell       // the latest
+	background output.Tail // what was printed between cells, or by the threads of earlier ones
 }
 
-// background is the end of what was printed between cells, or by the threads of earlier ones.
-type background struct {
-	tail []byte
-	size int // of all of it
-}
-
-// A cellRequest is what python/mcp_guard_session.py needs to run a cell.
+// A cellRequest is what ../python/mcp_guard_session.py needs to run a cell.
 type cellRequest struct {
 	Inline         string   `json:"inline"`
 	Path           string   `json:"path"`
@@ -56,7 +51,7 @@ type cellReply struct {
 
 // A cell is one request to a worker.
 type cell struct {
-	output func(data []byte, isStderr bool)
+	output *capture.Capture
 	begun  chan struct{} // closed once the cell can be interrupted
 	ended  chan struct{} // closed once its output and reply are complete
 
@@ -66,19 +61,23 @@ type cell struct {
 	interrupted  bool
 }
 
-func startWorker(spec child.Spec) (*worker, error) {
-	process, err := child.Start(spec)
-	if err != nil {
-		return nil, err
+func (c *cell) add(data []byte, isStderr bool) {
+	if isStderr {
+		c.output.Add(data, c.output.Stderr)
+	} else {
+		c.output.Add(data, c.output.Stdout)
 	}
-	w := &worker{process: process, token: rand.Text(), drained: make(chan struct{})}
+}
+
+func newWorker(process *child.Process) *worker {
+	w := &worker{process: process, token: rand.Text(), drained: make(chan struct{}), background: output.Tail{Keep: maxBackground}}
 	_, _ = io.WriteString(process.Stdin, w.token+"\n") // If this fails, the process has exited, which the first cell finds.
-	return w, nil
+	return w
 }
 
 // send starts a cell. The one before must have ended.
-func (w *worker) send(request cellRequest, output func(data []byte, isStderr bool)) *cell {
-	c := &cell{output: output, begun: make(chan struct{}), ended: make(chan struct{})}
+func (w *worker) send(request cellRequest, into *capture.Capture) *cell {
+	c := &cell{output: into, begun: make(chan struct{}), ended: make(chan struct{})}
 	w.mu.Lock()
 	previous := w.cell
 	w.cell = c
@@ -114,7 +113,7 @@ func (w *worker) read(source io.ReadCloser, isStderr bool, current *cell) {
 		mark: []byte("\xff" + w.token),
 		onOutput: func(data []byte) {
 			if current != nil {
-				current.output(data, isStderr)
+				current.add(data, isStderr)
 			} else {
 				w.record(recordBackground, data)
 			}
@@ -129,15 +128,8 @@ func (w *worker) read(source io.ReadCloser, isStderr bool, current *cell) {
 			}
 		},
 	}
-	defer splitter.finish()
-	buffer := make([]byte, 32<<10)
-	for {
-		n, err := source.Read(buffer)
-		splitter.write(buffer[:n])
-		if err != nil {
-			return
-		}
-	}
+	_, _ = io.Copy(&splitter, source) // An error ends the stream too.
+	splitter.finish()
 }
 
 // record takes a record from either stream, and returns the latest cell.
@@ -148,7 +140,7 @@ func (w *worker) record(kind byte, data []byte) *cell {
 	c := w.cell
 	switch kind {
 	case recordBackground:
-		w.background.add(data)
+		w.background.Add(data)
 	case recordReply:
 		c.reply = append(c.reply, data...)
 	case recordBegin:
@@ -165,19 +157,11 @@ func (w *worker) record(kind byte, data []byte) *cell {
 	return c
 }
 
-func (b *background) add(data []byte) {
-	b.size += len(data)
-	b.tail = append(b.tail, data...)
-	if len(b.tail) > 2*maxBackground {
-		b.tail = bytes.Clone(b.tail[len(b.tail)-maxBackground:])
-	}
-}
-
-func (w *worker) takeBackground() background {
+func (w *worker) takeBackground() output.Tail {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	taken := w.background
-	w.background = background{}
+	w.background = output.Tail{Keep: maxBackground}
 	return taken
 }
 

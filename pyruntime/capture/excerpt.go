@@ -1,4 +1,4 @@
-package pyruntime
+package capture
 
 import (
 	"bytes"
@@ -21,7 +21,7 @@ const (
 // stream: the start and the end of its plain text, and its warnings.
 type excerpter struct {
 	pending    []byte // not yet made plain
-	head, tail []byte // each has at least maxText bytes, or all of the text
+	head, tail []byte // each has at least MaxText bytes, or all of the text
 	size       int    // of the plain text
 	notUTF8    bool
 	warnings   []warning
@@ -58,11 +58,11 @@ func (e *excerpter) take(n int) {
 	text := output.Plain(e.pending[:n])
 	e.pending = slices.Delete(e.pending, 0, n)
 	e.size += len(text)
-	if len(e.head) < maxText {
-		e.head = append(e.head, noise.First(text, maxText+utf8.UTFMax)...)
+	if len(e.head) < MaxText {
+		e.head = append(e.head, noise.First(text, MaxText+utf8.UTFMax)...)
 	}
-	e.tail = append(e.tail, noise.Last(text, maxText+utf8.UTFMax)...)
-	e.tail = slices.Delete(e.tail, 0, max(0, len(e.tail)-maxText-utf8.UTFMax))
+	e.tail = append(e.tail, noise.Last(text, MaxText+utf8.UTFMax)...)
+	e.tail = slices.Delete(e.tail, 0, max(0, len(e.tail)-MaxText-utf8.UTFMax))
 	for line := range strings.Lines(text) {
 		line = noise.First(strings.TrimSpace(line), maxWarningLine)
 		if output.LooksLikeTrouble(line) {

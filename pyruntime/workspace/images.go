@@ -1,4 +1,4 @@
-package pyruntime
+package workspace
 
 import (
 	"bytes"
@@ -15,41 +15,47 @@ import (
 // maxImageSide is in pixels. It also bounds the memory that checking an image takes.
 const maxImageSide = 8000
 
+// An Image is a file that the model can be shown.
+type Image struct {
+	Data     string // in base64
+	MIMEType string
+}
+
 // readImage returns a file as an image if it can be shown, and a remark for the list of files.
 // It goes by content: a model's API refuses a whole request for one image that it cannot read.
-func readImage(path string, room int) (shown block, remark string) {
+func readImage(path string, room int) (shown Image, remark string) {
 	const tooLarge, invalid = " (too large to show)", " (not a valid image)"
 	file, err := os.Open(path)
 	if err != nil {
-		return block{}, ""
+		return Image{}, ""
 	}
 	defer file.Close()
 	head := make([]byte, 12)
 	_, err = io.ReadFull(file, head)
 	mimeType := imageType(head)
 	if err != nil || mimeType == "" {
-		return block{}, ""
+		return Image{}, ""
 	}
 	data, err := io.ReadAll(io.LimitReader(io.MultiReader(bytes.NewReader(head), file), int64(room)+1))
 	if err != nil || base64.StdEncoding.EncodedLen(len(data)) > room {
-		return block{}, tooLarge
+		return Image{}, tooLarge
 	}
 	if mimeType == "image/webp" {
 		// The standard library has no decoder, so only the container is checked.
 		if int64(binary.LittleEndian.Uint32(data[4:]))+8 != int64(len(data)) || !bytes.HasPrefix(data[12:], []byte("VP8")) {
-			return block{}, invalid
+			return Image{}, invalid
 		}
 	} else {
 		config, _, _ := image.DecodeConfig(bytes.NewReader(data)) // Decode meets the same error.
 		if max(config.Width, config.Height) > maxImageSide {
-			return block{}, tooLarge
+			return Image{}, tooLarge
 		}
 		_, _, err = image.Decode(bytes.NewReader(data))
 		if err != nil {
-			return block{}, invalid
+			return Image{}, invalid
 		}
 	}
-	return block{Type: "image", Data: base64.StdEncoding.EncodeToString(data), MIMEType: mimeType}, " (shown)"
+	return Image{Data: base64.StdEncoding.EncodeToString(data), MIMEType: mimeType}, " (shown)"
 }
 
 func imageType(head []byte) string {

@@ -1,11 +1,11 @@
-package pyruntime
+package session
 
 import (
 	"bytes"
 	"strconv"
 )
 
-// The kinds of record that a worker puts among its output. python/mcp_guard_channel.py writes them.
+// The kinds of record that a worker puts among its output. ../python/mcp_guard_channel.py writes them.
 const (
 	recordBegin      = 'B' // a cell's output follows
 	recordReply      = 'R' // a part of the cell's reply
@@ -26,7 +26,8 @@ type recordSplitter struct {
 	held []byte // may be the start of a record
 }
 
-func (s *recordSplitter) write(data []byte) {
+func (s *recordSplitter) Write(data []byte) (int, error) {
+	written := len(data)
 	if len(s.held) > 0 {
 		data = append(s.held, data...)
 	}
@@ -54,6 +55,7 @@ func (s *recordSplitter) write(data []byte) {
 		data = data[end:]
 	}
 	s.held = bytes.Clone(data)
+	return written, nil
 }
 
 // findMark returns where the first mark begins, even if the data ends inside it, or else the data's length.

@@ -1,4 +1,4 @@
-package pyruntime
+package result
 
 import (
 	"bytes"
@@ -8,16 +8,18 @@ import (
 
 	"github.com/mcpguard/mcp-guard/internal/noise"
 	"github.com/mcpguard/mcp-guard/internal/rawjson"
+	"github.com/mcpguard/mcp-guard/pyruntime/capture"
+	"github.com/mcpguard/mcp-guard/pyruntime/workspace"
 )
 
 // ownResult returns the tool result that a script printed, or what is wrong with it.
 // A note, if there is one, becomes its last block.
-func ownResult(stream *capturedStream, note string, space *workspace) (result json.RawMessage, problem string) {
+func ownResult(stream *capture.Stream, note string, space *workspace.Workspace) (result json.RawMessage, problem string) {
 	const rule = "With resultMode toolResultJSON, stdout must be exactly one JSON object, but "
 	// White space does not count toward a reply's size, so more than that is read.
-	stdout := stream.whole(4 * maxResult)
+	stdout := stream.Whole(4 * maxResult)
 	if stdout == nil {
-		return nil, fmt.Sprintf("The script's result takes %d bytes, and a reply must stay under 8 MiB. Return less.", stream.printed)
+		return nil, fmt.Sprintf("The script's result takes %d bytes, and a reply must stay under 8 MiB. Return less.", stream.Size())
 	}
 	object := bytes.Trim(stdout, " \t\r\n")
 	invalid := json.Unmarshal(object, new(json.RawMessage))
@@ -48,8 +50,8 @@ func ownResult(stream *capturedStream, note string, space *workspace) (result js
 		object = rawjson.Set(object, rawjson.Append(rawjson.Get(object, "content"), last), "content")
 	}
 	// Quotes and backslashes are escaped already, so they do not grow again.
-	if size := wireSize(object) - bytes.Count(object, []byte(`"`)) - bytes.Count(object, []byte(`\`)); size > maxResult {
-		where := whereSaved(space.save(".result.json", object))
+	if size := capture.WireSize(object) - bytes.Count(object, []byte(`"`)) - bytes.Count(object, []byte(`\`)); size > maxResult {
+		where := workspace.WhereSaved(space.Save(".result.json", object))
 		return nil, fmt.Sprintf("The script's result takes %d bytes, and a reply must stay under 8 MiB; %s . Return less.", size, where)
 	}
 	return object, ""

@@ -1,4 +1,4 @@
-package pyruntime
+package arguments
 
 import (
 	"errors"

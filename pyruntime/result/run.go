@@ -1,0 +1,94 @@
+package result
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/mcpguard/mcp-guard/internal/child"
+	"github.com/mcpguard/mcp-guard/pyruntime/arguments"
+	"github.com/mcpguard/mcp-guard/pyruntime/capture"
+	"github.com/mcpguard/mcp-guard/pyruntime/launch"
+	"github.com/mcpguard/mcp-guard/pyruntime/workspace"
+)
+
+// A Run is what became of a script or a cell.
+type Run struct {
+	*capture.Capture
+	Job   *arguments.Job
+	Space *workspace.Workspace
+
+	Python      string
+	LaunchError error
+	Exit        child.Exit
+	Detached    child.Detached
+	Ended       child.Members // the processes that were ended with it
+
+	TimedOut, Stopped bool
+	problem           string // what is wrong with the script's own result
+
+	Cell *Cell // nil for a script
+}
+
+func (r *Run) succeeded() bool {
+	if r.Cell != nil && r.Cell.State == StateLost {
+		return false
+	}
+	return r.LaunchError == nil && r.Exit.Status == 0 && !r.TimedOut && !r.Stopped && !r.OverLimit() && r.problem == ""
+}
+
+// otherProcesses names the processes that were ended with the script and those that outlive it, or is empty.
+func (r *Run) otherProcesses() string {
+	text := ""
+	if len(r.Ended) > 0 {
+		text = fmt.Sprintf("Child processes were still running, and were ended with it: %v. ", r.Ended)
+		if r.succeeded() {
+			text += "To let one finish, wait for it. "
+		}
+	}
+	if len(r.Detached) > 0 {
+		text += fmt.Sprintf("Processes were %v. The script's stdout and stderr are closed now, so they must write to files.", r.Detached)
+	}
+	return strings.TrimSpace(text)
+}
+
+// message is all that the guard has to say of a run.
+func (r *Run) message() string {
+	sentences := []string{r.Ending()}
+	if r.TimedOut {
+		sentences = append(sentences, "Output that a child process or native code had not flushed, or that the script was collecting, may be missing.")
+	}
+	if r.Exit.Status != 0 && !r.TimedOut {
+		sentences = append(sentences, "The interpreter was "+r.Python+".")
+	}
+	sentences = append(sentences, r.Job.Notes...)
+	return strings.TrimSpace(strings.Join(append(sentences, r.otherProcesses()), " "))
+}
+
+const outputAdvice = "Print less, or write to a file in MCP_OUTPUT_DIR. The user can raise the limit with --max-output."
+
+func timeoutAdvice(j *arguments.Job) string {
+	if j.Timeout == j.MaxTimeout {
+		return "Only the user can allow more, with --max-timeout."
+	}
+	return "If it needs longer, raise timeoutSeconds."
+}
+
+// Ending says how the script ended, and what the caller can do about it.
+func (r *Run) Ending() string {
+	j := r.Job
+	switch {
+	case r.Cell != nil:
+		return r.cellEnding()
+	case r.LaunchError != nil:
+		return "The script did not start: " + launch.Failure(j, r.LaunchError)
+	case r.OverLimit():
+		return "The script was ended because it printed more than " + arguments.SizeText(j.MaxOutput) + ". " + outputAdvice
+	case r.TimedOut:
+		return fmt.Sprintf("The script timed out after %g s and was ended. %s", j.Timeout.Seconds(), timeoutAdvice(j))
+	case r.Stopped:
+		return "The script was ended because the call was cancelled or the connection closed."
+	case r.problem != "":
+		return r.problem
+	}
+	return fmt.Sprintf("The script %v.", r.Exit)
+}

@@ -1,0 +1,73 @@
+package pyruntime
+
+import (
+	"context"
+	"encoding/json"
+	"sync"
+	"syscall"
+	"time"
+
+	"github.com/mcpguard/mcp-guard/internal/child"
+	"github.com/mcpguard/mcp-guard/pyruntime/arguments"
+	"github.com/mcpguard/mcp-guard/pyruntime/capture"
+	"github.com/mcpguard/mcp-guard/pyruntime/launch"
+	"github.com/mcpguard/mcp-guard/pyruntime/result"
+)
+
+// runScript answers a call that has a process of its own.
+func (r *Runtime) runScript(ctx context.Context, raw []byte, settings arguments.Settings, followers capture.Followers) json.RawMessage {
+	j, err := arguments.Parse(raw, settings)
+	if err != nil {
+		return result.Refusal(err.Error(), settings.Structured)
+	}
+	select {
+	case r.slots <- struct{}{}:
+		defer func() { <-r.slots }()
+	case <-ctx.Done():
+	}
+	if ctx.Err() != nil {
+		return result.Refusal("the call was stopped before the script started", settings.Structured)
+	}
+	space := r.workspaces.New()
+	j.AvoidRoot(space.Folder)
+	ended := r.log.Begin(j)
+	run := &result.Run{Job: j, Space: space, Capture: capture.New(j, space, r.masker.With(j.Variables(), j.Args), followers)}
+	var process *child.Process
+	if run.Python, process, run.LaunchError = launch.Start(j, space); run.LaunchError == nil {
+		await(ctx, process, run)
+	}
+	run.Finish(run.TimedOut)
+	if ctx.Err() != nil {
+		r.log.SayDetached(run.Detached)
+	}
+	answer := run.Result()
+	ended(run.Ending())
+	run.Close()
+	space.Tidy(len(run.Detached) > 0)
+	return answer
+}
+
+// await feeds and reads a script until it has ended, stops it when that is due, and fills in the run.
+func await(ctx context.Context, process *child.Process, run *result.Run) {
+	var streams sync.WaitGroup
+	streams.Go(func() {
+		_, _ = process.Stdin.Write(run.Job.Stdin) // a script need not read it
+		_ = process.Stdin.Close()
+	})
+	streams.Go(func() { run.Read(process.Stdout, run.Stdout) })
+	streams.Go(func() { run.Read(process.Stderr, run.Stderr) })
+	select {
+	case <-process.Exited():
+	case <-run.Full():
+	case <-time.After(run.Job.Timeout):
+		run.TimedOut = true
+	case <-ctx.Done():
+		run.Stopped = true
+	}
+	// The script gets the signal before its children do, as a pool whose workers have died cannot be closed.
+	process.StopWith(syscall.SIGTERM)
+	run.Detached, run.Ended = process.Detached(), process.Ended()
+	_ = process.Stdin.Close()
+	streams.Wait()
+	run.Exit = process.Exit()
+}

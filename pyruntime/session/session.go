@@ -1,0 +1,153 @@
+package session
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"time"
+
+	"github.com/mcpguard/mcp-guard/internal/child"
+	"github.com/mcpguard/mcp-guard/internal/output"
+	"github.com/mcpguard/mcp-guard/internal/secret"
+	"github.com/mcpguard/mcp-guard/pyruntime/arguments"
+	"github.com/mcpguard/mcp-guard/pyruntime/capture"
+	"github.com/mcpguard/mcp-guard/pyruntime/launch"
+	"github.com/mcpguard/mcp-guard/pyruntime/result"
+	"github.com/mcpguard/mcp-guard/pyruntime/workspace"
+)
+
+// cancelWait is how long a cancelled call waits for its cell, which may run on without it.
+const cancelWait = time.Second
+
+// A session is a named interpreter. But for the first three fields, it belongs to the call whose turn it is.
+type session struct {
+	name       string
+	lastCall   chan struct{} // closed when the latest call has ended; the table's mu guards the field
+	resetWaits chan struct{} // has a value while a call with reset waits for its turn
+
+	worker       *worker // nil unless the session has begun
+	space        *workspace.Workspace
+	releasePlace func()
+	python       string
+	env          map[string]string
+	masker       *secret.Masker // knows the secrets of all its cells
+	// untoldLoss is how the last process ended, if no caller has been told.
+	untoldLoss string
+	// untoldOutput is what that process printed after its last cell.
+	untoldOutput output.Tail
+}
+
+// Start queues a call to a session and returns at once. If the call resets the session, it need not wait for a cancelled cell.
+func (t *Table) Start(ctx context.Context, name string, resets bool, raw []byte, settings arguments.Settings, followers capture.Followers) (wait func() json.RawMessage) {
+	results := make(chan json.RawMessage, 1)
+	if !t.enqueue(name, resets, func(s *session) { results <- t.call(ctx, s, raw, settings, followers) }) {
+		results <- result.Refusal(errClosed.Error(), settings.Structured)
+	}
+	return func() json.RawMessage {
+		select {
+		case answer := <-results:
+			return answer
+		case <-ctx.Done():
+		}
+		select {
+		case answer := <-results:
+			return answer
+		case <-time.After(cancelWait):
+			return result.Refusal("the call was stopped while the session was still busy", settings.Structured)
+		}
+	}
+}
+
+// call checks the arguments only now, as an earlier cell may have made the file or folder that they name.
+func (t *Table) call(ctx context.Context, s *session, raw []byte, settings arguments.Settings, followers capture.Followers) json.RawMessage {
+	j, err := arguments.Parse(raw, settings)
+	if err != nil {
+		return result.Refusal(err.Error(), settings.Structured)
+	}
+	if ctx.Err() != nil || isClosed(t.closing) {
+		return result.Refusal("the call was stopped before the cell started", settings.Structured)
+	}
+	if j.Reset {
+		old := s.worker
+		detached := s.end()
+		s.untoldLoss, s.untoldOutput = "", output.Tail{}
+		if old != nil && len(old.process.Ended()) > 0 {
+			j.Notes = append(j.Notes, fmt.Sprintf("Child processes of the old session were ended with it: %v.", old.process.Ended()))
+		}
+		if len(detached) > 0 {
+			j.Notes = append(j.Notes, fmt.Sprintf("Processes of the old session were %v.", detached))
+		}
+		if j.Inline == "" && j.Script == "" {
+			return result.Reset(j, old != nil)
+		}
+	}
+	run, err := t.runCell(ctx, s, j, followers)
+	if err != nil {
+		return result.Refusal(err.Error(), settings.Structured)
+	}
+	defer run.Close()
+	if s.worker == nil {
+		defer s.space.Tidy(len(run.Detached) > 0)
+	}
+	if ctx.Err() != nil { // Nobody may read this result.
+		t.log.SayDetached(run.Detached)
+		s.untoldLoss = run.Cell.EarlierLoss
+		if run.Cell.State == result.StateLost {
+			s.untoldLoss = fmt.Sprintf("its Python %v in a cell that was cancelled", run.Exit)
+		}
+	}
+	return run.Result()
+}
+
+// begin starts the session's process.
+func (s *session) begin(j *arguments.Job, releasePlace func()) error {
+	python, process, err := launch.Start(j, s.space)
+	s.python, s.env, s.releasePlace = python, j.Env, releasePlace
+	if err != nil {
+		releasePlace()
+		return err
+	}
+	s.worker = newWorker(process)
+	go func() {
+		<-process.Exited()
+		releasePlace()
+	}()
+	return nil
+}
+
+// checkFixed refuses a call that asks for another interpreter or environment than the session has.
+func (s *session) checkFixed(j *arguments.Job) error {
+	const advice = "leave it out, or give reset: true to start anew without the session's variables"
+	if j.PythonGiven {
+		python, _ := launch.Interpreter(j.Python)
+		if python != s.python {
+			return fmt.Errorf("pythonExecutable is fixed, and session %q runs on %s; %s", s.name, s.python, advice)
+		}
+	}
+	for name, value := range j.Env {
+		fixed, ok := s.env[name]
+		if !ok || value != fixed {
+			return fmt.Errorf("environment is fixed, and session %q did not begin with this value of %.100q; %s", s.name, name, advice)
+		}
+	}
+	return nil
+}
+
+// end ends the session's processes, if it has any, and returns those that are left running.
+func (s *session) end() child.Detached {
+	if s.worker == nil {
+		return nil
+	}
+	detached := s.worker.end()
+	s.releasePlace()
+	s.space.Tidy(len(detached) > 0)
+	s.worker = nil
+	return detached
+}
+
+// noteDeath ends a session whose process has exited between calls, and keeps the cause for the next cell.
+func (t *Table) noteDeath(s *session) {
+	w := s.worker
+	t.log.SayDetached(s.end())
+	s.untoldLoss, s.untoldOutput = fmt.Sprintf("its Python %v between calls", w.process.Exit()), w.takeBackground()
+}
