@@ -5,7 +5,7 @@ import (
 	"errors"
 	"time"
 
-	"github.com/mcpguard/mcp-guard/internal/child"
+	"github.com/mcpguard/mcp-guard/internal/child/explain"
 	"github.com/mcpguard/mcp-guard/internal/line"
 )
 
@@ -98,7 +98,7 @@ func (c *connection) runServers() (status int) {
 func (c *connection) runServer(noHook, isFirst bool) (status int) {
 	var end line.Ending
 	s, err := c.startServer(noHook)
-	if failure, ok := errors.AsType[*child.StartError](err); ok {
+	if failure, ok := errors.AsType[*explain.StartError](err); ok {
 		// Later, the file may be missing only while it is rebuilt.
 		status, end = failure.Status, line.Ending{Cause: failure.Error(), Hint: failure.Hint, Final: isFirst}
 	} else {

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/mcpguard/mcp-guard/internal/child"
+	"github.com/mcpguard/mcp-guard/internal/child/explain"
 	"github.com/mcpguard/mcp-guard/internal/journal"
 	"github.com/mcpguard/mcp-guard/internal/mcp"
 	"github.com/mcpguard/mcp-guard/internal/noise"
@@ -67,7 +68,7 @@ func Run(ctx context.Context, config Config) (status int, err error) {
 	around := stage.Surroundings{Host: c, WriteClient: c.writeClient, Secrets: secret.New(append(os.Environ(), config.Env...), config.Command)}
 	loggedCommand := os.Args // Without a server, a log is found by the guard's own command.
 	if len(config.Command) > 0 {
-		around.Process, around.Hint, loggedCommand = &c.process, child.LaunchHint(config.Command), config.Command
+		around.Process, around.Hint, loggedCommand = &c.process, explain.LaunchHint(config.Command), config.Command
 	}
 	if config.KeepLog {
 		c.journal = journal.Open(loggedCommand)

@@ -9,7 +9,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/mcpguard/mcp-guard/internal/child"
+	"github.com/mcpguard/mcp-guard/internal/child/explain"
 	"github.com/mcpguard/mcp-guard/internal/clientconfig"
 	"github.com/mcpguard/mcp-guard/internal/noise"
 )
@@ -124,7 +124,7 @@ func showChanges(c *cli.Context, file *clientconfig.File, changes []clientconfig
 			say("    old: %s", commandLine(change.Old))
 			say("    new: %s", commandLine(change.New))
 		}
-		if unexpanded := child.Unexpanded(change.Moved); unexpanded != "" {
+		if unexpanded := explain.Unexpanded(change.Moved); unexpanded != "" {
 			say("    hint: the guard does not expand the %s in the command; unless the client expands it in args, write the full path", unexpanded)
 		}
 	}

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/mcpguard/mcp-guard/internal/child"
+	"github.com/mcpguard/mcp-guard/internal/child/explain"
 	"github.com/mcpguard/mcp-guard/internal/rawjson"
 )
 
@@ -55,7 +56,7 @@ func (c *checker) explainFailure(ctx context.Context) {
 		answeredLate = !isFromGuard(late.err)
 	}
 	seen, isSeen := c.sinceRequest.cause(c.lastID)
-	hint, neverAnswered := child.LaunchHint(c.options.Command), c.lastID == 1
+	hint, neverAnswered := explain.LaunchHint(c.options.Command), c.lastID == 1
 	switch {
 	case hint != "":
 		c.overrideFix(hint)

@@ -15,6 +15,8 @@ import (
 	"sync/atomic"
 	"syscall"
 	"time"
+
+	"github.com/mcpguard/mcp-guard/internal/child/explain"
 )
 
 const (
@@ -84,21 +86,17 @@ func (e Exit) String() string {
 	return fmt.Sprintf("exited with status %d", e.Status)
 }
 
-// Start starts a process. Its errors wrap a [*StartError], whose message they have, and the system's own error.
+// Hint says what to do about a command that ended this way. It may be empty.
+func (e Exit) Hint() string { return explain.ExitHint(e.Status) }
+
+// Start starts a process. Its error is an [*explain.StartError].
 func Start(spec Spec) (*Process, error) {
 	p, err := start(spec)
 	if err != nil {
-		return nil, causedError{explain(spec.Args[0], err), err}
+		return nil, explain.Start(spec.Args[0], err)
 	}
 	return p, nil
 }
-
-type causedError struct {
-	*StartError
-	cause error
-}
-
-func (e causedError) Unwrap() []error { return []error{e.StartError, e.cause} }
 
 func start(spec Spec) (*Process, error) {
 	cmd, err := command(spec.Args)

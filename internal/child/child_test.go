@@ -69,30 +69,3 @@ os.close(write); os.read(read, 1)`
 		t.Error("the tree did not end")
 	}
 }
-
-func TestLaunchHint(t *testing.T) {
-	for line, hinted := range map[string]bool{
-		"conda|run|-n|lab|python|s.py":                 true,
-		`C:\Miniconda\Scripts\conda.exe|run|python`:    true,
-		"sh|-c|/opt/conda/bin/conda run -n lab python": true,
-		"conda|run|--no-capture-output|-n|lab|python":  false,
-		"conda|run|-n|lab|--live-stream|python":        false,
-		"micromamba|run|python":                        false,
-		"/opt/conda/bin/python|run":                    false,
-	} {
-		if got := LaunchHint(strings.Split(line, "|")); (got != "") != hinted {
-			t.Errorf("hint for %s: got %q, want a hint: %v", line, got, hinted)
-		}
-	}
-}
-
-func TestBatchArgumentsStayText(t *testing.T) {
-	got, err := batchCommandLine(`C:\a b\npx.cmd`, []string{"-y", "@scope/pkg", "", "a&b", `say "hi\"`, "%PATH%", `C:\my dir\`})
-	const want = `cmd.exe /d /e:on /v:off /s /c ""C:\a b\npx.cmd" -y @scope/pkg "" "a&b" "say ""hi\\""" "%%cd:~,%PATH%%cd:~,%" "C:\my dir\\""`
-	if got != want || err != nil {
-		t.Errorf("command line: got %s and error %v, want %s", got, err, want)
-	}
-	if _, err := batchCommandLine("a.cmd", []string{"two\nlines"}); err == nil {
-		t.Error("a line break was accepted")
-	}
-}

@@ -11,6 +11,8 @@ import (
 	"strings"
 	"syscall"
 	"time"
+
+	"github.com/mcpguard/mcp-guard/internal/child/processes"
 )
 
 const (
@@ -156,7 +158,7 @@ func (s *supervisor) obey(o order) {
 		spare.endDetached = false
 		attached, _ := spare.members()
 		for _, p := range attached {
-			_ = syscall.Kill(p.pid, syscall.SIGINT)
+			_ = syscall.Kill(p.PID, syscall.SIGINT)
 		}
 	case orderFollow:
 		s.followSuccessors()
@@ -180,44 +182,44 @@ func (s *supervisor) hurry() {
 // isLeftToParent reports whether a process is spared a signal that was passed on, as its parent is dealing with it.
 // The parent may be saving its work with the help of this process. Or it is a launcher such as "uv run" that has
 // forwarded the signal, and a second one would break off the clean-up. A shell only waits for what it was running.
-func (s *supervisor) isLeftToParent(p processInfo, names map[int]string) bool {
-	parent, lives := names[p.parent]
+func (s *supervisor) isLeftToParent(p processes.Info, names map[int]string) bool {
+	parent, lives := names[p.Parent]
 	isShell := slices.Contains([]string{"sh", "ash", "dash", "bash", "ksh", "zsh"}, parent) || strings.HasSuffix(parent, ".sh")
 	waited := time.Since(s.stopAt)
-	parentOnlyWaits := isShell && s.signalled[p.parent] && waited > shellFirst && p.age > waited
+	parentOnlyWaits := isShell && s.signalled[p.Parent] && waited > shellFirst && p.Age > waited
 	return lives && !parentOnlyWaits
 }
 
 // end sends each process the signal that is due to it now, if any.
-func (s *supervisor) end(attached []processInfo) {
+func (s *supervisor) end(attached []processes.Info) {
 	now, names := time.Now(), map[int]string{}
 	for _, p := range attached {
-		names[p.pid] = p.name
+		names[p.PID] = p.Name
 	}
 	for _, p := range attached {
 		switch {
 		case !now.Before(s.killAt):
-			_ = syscall.Kill(p.pid, syscall.SIGKILL)
+			_ = syscall.Kill(p.PID, syscall.SIGKILL)
 			s.noteEnded(p, syscall.SIGKILL)
-		case s.signalled[p.pid]:
-		case s.servers[p.pid]:
-			s.sendStop(p.pid, s.stopSignal)
+		case s.signalled[p.PID]:
+		case s.servers[p.PID]:
+			s.sendStop(p.PID, s.stopSignal)
 		case len(s.servers) == 0 && now.Sub(s.exitedAt) < settleTime:
-		case now.Before(s.restAt) && s.isLeftToParent(p, names), !s.endDetached && p.mayYetDetach():
-		case p.ignores(s.stopSignal): // A shell's background jobs ignore SIGINT and SIGQUIT.
-			s.sendStop(p.pid, syscall.SIGTERM)
+		case now.Before(s.restAt) && s.isLeftToParent(p, names), !s.endDetached && mayYetDetach(p):
+		case p.Ignores(s.stopSignal): // A shell's background jobs ignore SIGINT and SIGQUIT.
+			s.sendStop(p.PID, syscall.SIGTERM)
 			s.noteEnded(p, syscall.SIGTERM)
 		default:
-			s.sendStop(p.pid, s.stopSignal)
+			s.sendStop(p.PID, s.stopSignal)
 			s.noteEnded(p, s.stopSignal)
 		}
 	}
 }
 
-func (s *supervisor) noteEnded(p processInfo, signal syscall.Signal) {
-	isNoted := slices.ContainsFunc(s.ended, func(m Member) bool { return m.PID == p.pid })
-	if p.pid > 0 && !s.servers[p.pid] && !p.ignores(signal) && !isNoted {
-		s.ended = append(s.ended, Member{p.pid, p.name})
+func (s *supervisor) noteEnded(p processes.Info, signal syscall.Signal) {
+	isNoted := slices.ContainsFunc(s.ended, func(m Member) bool { return m.PID == p.PID })
+	if p.PID > 0 && !s.servers[p.PID] && !p.Ignores(signal) && !isNoted {
+		s.ended = append(s.ended, Member{p.PID, p.Name})
 	}
 }
 

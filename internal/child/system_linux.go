@@ -2,10 +2,20 @@ package child
 
 import (
 	"os"
+	"syscall"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
 )
+
+// serverAttributes has the server told if both the guard and the supervisor are killed.
+func serverAttributes() *syscall.SysProcAttr { return &syscall.SysProcAttr{Pdeathsig: syscall.SIGTERM} }
+
+// ownProgram returns a path that works even after the file was replaced or removed.
+var ownProgram = func() (string, error) { return "/proc/self/exe", nil }
+
+// becomeSubreaper makes this process the parent of each descendant that loses its own.
+func becomeSubreaper() bool { return unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0) == nil }
 
 // GrowPipe makes a pipe hold 1 MiB where the system allows. It leaves other files alone.
 func GrowPipe(pipe *os.File) {

@@ -9,11 +9,9 @@ import (
 
 func serverAttributes() *syscall.SysProcAttr { return &syscall.SysProcAttr{} }
 
-func ownProgram() (string, error) { return os.Executable() }
+var ownProgram = os.Executable
 
 func becomeSubreaper() bool { return false }
-
-func holdsPipe(int, uint64) bool { return false }
 
 // GrowPipe does nothing on this system.
 func GrowPipe(*os.File) {}

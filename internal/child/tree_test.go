@@ -37,11 +37,17 @@ func startPython(t *testing.T, code string) (*Process, func() string) {
 	}
 }
 
+// loseOwnProgram keeps supervisor processes from starting, until the test ends.
+func loseOwnProgram(t *testing.T) {
+	before := ownProgram
+	t.Cleanup(func() { ownProgram = before })
+	ownProgram = func() (string, error) { return "/no/such/program", nil }
+}
+
 // bothWays runs a test with a supervisor process and without.
 func bothWays(t *testing.T, test func(*testing.T)) {
 	t.Run("supervisor", test)
-	defer func(before func() bool) { isGoProgram = before }(isGoProgram)
-	isGoProgram = func() bool { return false }
+	loseOwnProgram(t)
 	t.Run("no supervisor", test)
 }
 
@@ -147,8 +153,7 @@ server = subprocess.Popen(sys.argv[1:]); server.wait()`
 }
 
 func TestGuardsDeathCutsASignalsGraceShort(t *testing.T) {
-	defer func(before func() bool) { isGoProgram = before }(isGoProgram)
-	isGoProgram = func() bool { return false }
+	loseOwnProgram(t)
 	p, err := Start(Spec{Args: []string{"sh", "-c", `trap "" TERM; echo; exec sleep 60`}, KillAfter: time.Millisecond, SignalGrace: time.Hour})
 	if err != nil {
 		t.Fatal(err)

@@ -34,7 +34,7 @@ func startTree(cmd *exec.Cmd, childEnds streams, spec Spec) (*tree, error) {
 		p.streams = append(p.streams, file.Fd())
 	}
 	t := &tree{exits: make(chan Exit, 1), orders: make(chan order, 16), ended: make(chan struct{})}
-	if isGoProgram() && t.startSupervisor(p) {
+	if t.startSupervisor(p) {
 		return t, nil
 	}
 	return t, t.superviseHere(p)

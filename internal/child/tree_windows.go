@@ -11,6 +11,9 @@ import (
 	"syscall"
 
 	"golang.org/x/sys/windows"
+
+	"github.com/mcpguard/mcp-guard/internal/child/batch"
+	"github.com/mcpguard/mcp-guard/internal/child/processes"
 )
 
 var resumeProcess = windows.NewLazySystemDLL("ntdll.dll").NewProc("NtResumeProcess")
@@ -35,7 +38,7 @@ func command(args []string) (*exec.Cmd, error) {
 	if err != nil {
 		return nil, err
 	}
-	cmd.SysProcAttr.CmdLine, err = batchCommandLine(filepath.Clean(cmd.Path), args[1:])
+	cmd.SysProcAttr.CmdLine, err = batch.CommandLine(filepath.Clean(cmd.Path), args[1:])
 	cmd.Path = filepath.Join(system, "cmd.exe")
 	return cmd, err
 }
@@ -108,12 +111,12 @@ func (t *tree) assignAndResume(pid int) error {
 // end ends the tree at once, as Windows has no SIGTERM to try first. Git Bash and Cygwin make all that
 // they start break away, so a process has detached on purpose only if it has also left the console.
 func (t *tree) end() {
-	attached, onConsole := jobProcesses(t.inner), consoleProcesses()
-	all := jobProcesses(t.outer)
-	stillAttached := jobProcesses(t.inner)
+	attached, onConsole := processes.InJob(t.inner), processes.OnConsole()
+	all := processes.InJob(t.outer)
+	stillAttached := processes.InJob(t.inner)
 	var consoleOnly []Member
 	for _, pid := range all {
-		switch member := (Member{int(pid), processName(pid)}); {
+		switch member := (Member{int(pid), processes.Name(pid)}); {
 		case member.PID == t.pid:
 		case t.endDetached || slices.Contains(attached, pid) || slices.Contains(stillAttached, pid):
 			t.outcome.ended = append(t.outcome.ended, member)
@@ -152,7 +155,7 @@ func (t *tree) wait() outcome {
 }
 
 // streamsAreHeld reports whether any process is left in the job, as a pipe here cannot be asked.
-func (p *Process) streamsAreHeld() bool { return len(jobProcesses(p.tree.inner)) > 0 }
+func (p *Process) streamsAreHeld() bool { return len(processes.InJob(p.tree.inner)) > 0 }
 
 // ReapOrphans does nothing on this system.
 func ReapOrphans() {}

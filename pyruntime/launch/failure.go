@@ -6,7 +6,7 @@ import (
 	"os"
 	"syscall"
 
-	"github.com/mcpguard/mcp-guard/internal/child"
+	"github.com/mcpguard/mcp-guard/internal/child/explain"
 	"github.com/mcpguard/mcp-guard/pyruntime/arguments"
 )
 
@@ -18,7 +18,7 @@ func Failure(j *arguments.Job, err error) string {
 }
 
 func advice(j *arguments.Job, err error) string {
-	_, isStart := errors.AsType[*child.StartError](err)
+	_, isStart := errors.AsType[*explain.StartError](err)
 	// The system gives the same errors for a folder that cannot be entered as for a program that cannot be run.
 	_, folderErr := os.Stat(j.Dir + string(os.PathSeparator) + ".")
 	const windowsLineTooLong = syscall.Errno(206)

@@ -1,4 +1,5 @@
-package child
+// Package explain says why a command did not start or cannot work, and what to do about it.
+package explain
 
 import (
 	"cmp"
@@ -23,12 +24,17 @@ type StartError struct {
 	Status  int    // 127 if it was not found, otherwise 126
 	Hint    string // what to do about it, or empty
 	message string
+	cause   error
 }
 
 func (e *StartError) Error() string { return e.message }
 
-func explain(name string, err error) *StartError {
-	e := &StartError{Status: 126}
+// Unwrap returns the system's own error.
+func (e *StartError) Unwrap() error { return e.cause }
+
+// Start explains the error of starting the named command.
+func Start(name string, err error) *StartError {
+	e := &StartError{Status: 126, cause: err}
 	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
 		err = pathErr.Err
 	}
@@ -93,9 +99,9 @@ func locate(name string) string {
 	return ""
 }
 
-// Hint says what to do about a command that ended this way. It may be empty.
-func (e Exit) Hint() string {
-	if e.Status != 127 {
+// ExitHint says what to do about a command that ended with a status. It may be empty.
+func ExitHint(status int) string {
+	if status != 127 {
 		return ""
 	}
 	return fmt.Sprintf("status 127 means that a command was not found in PATH (%s); %s", os.Getenv("PATH"), pathHint)

@@ -1,27 +1,17 @@
-package child
+package processes
 
 import (
 	"fmt"
 	"os"
 	"strconv"
 	"strings"
-	"syscall"
 	"time"
 
 	"golang.org/x/sys/unix"
 )
 
-// serverAttributes has the server told if both the guard and the supervisor are killed.
-func serverAttributes() *syscall.SysProcAttr { return &syscall.SysProcAttr{Pdeathsig: syscall.SIGTERM} }
-
-// ownProgram returns a path that works even after the file was replaced or removed.
-func ownProgram() (string, error) { return "/proc/self/exe", nil }
-
-// becomeSubreaper makes this process the parent of each descendant that loses its own.
-func becomeSubreaper() bool { return unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0) == nil }
-
-// holdsPipe reports whether a process has either end of a pipe open.
-func holdsPipe(pid int, inode uint64) bool {
+// HoldsPipe reports whether a process has either end of a pipe open.
+func HoldsPipe(pid int, inode uint64) bool {
 	folder := fmt.Sprintf("/proc/%d/fd/", pid)
 	entries, _ := os.ReadDir(folder)
 	for _, entry := range entries {
@@ -33,8 +23,8 @@ func holdsPipe(pid int, inode uint64) bool {
 	return false
 }
 
-// listProcesses returns every living process, or nil if they cannot be listed.
-func listProcesses() (all []processInfo) {
+// List returns every living process, or nil if they cannot be listed.
+func List() (all []Info) {
 	self, _ := os.Readlink("/proc/self")
 	if self != strconv.Itoa(os.Getpid()) {
 		return nil // There is no /proc, or it has the numbers of another namespace.
@@ -49,7 +39,7 @@ func listProcesses() (all []processInfo) {
 		}
 		stat, _ := os.ReadFile("/proc/" + entry.Name() + "/stat")
 		if p, alive := parseStat(string(stat), time.Duration(uptime.Nano())); alive {
-			p.pid = pid
+			p.PID = pid
 			all = append(all, p)
 		}
 	}
@@ -57,7 +47,7 @@ func listProcesses() (all []processInfo) {
 }
 
 // parseStat reads the format of proc_pid_stat(5), whose numbers for the fields it uses.
-func parseStat(stat string, uptime time.Duration) (p processInfo, alive bool) {
+func parseStat(stat string, uptime time.Duration) (p Info, alive bool) {
 	const state, parent, session, threads, started, ignored = 3, 4, 6, 20, 22, 33
 	const tick = 10 * time.Millisecond
 	nameStart, nameEnd := strings.IndexByte(stat, '(')+1, strings.LastIndexByte(stat, ')')
@@ -69,10 +59,10 @@ func parseStat(stat string, uptime time.Duration) (p processInfo, alive bool) {
 		n, _ := strconv.ParseInt(fields[field-state], 10, 64)
 		return n
 	}
-	p = processInfo{
-		name: stat[nameStart:nameEnd], parent: int(number(parent)), session: int(number(session)),
-		ignored: uint32(number(ignored)), age: uptime - time.Duration(number(started))*tick,
-		busy: fields[0] == "R" || fields[0] == "D",
+	p = Info{
+		Name: stat[nameStart:nameEnd], Parent: int(number(parent)), Session: int(number(session)),
+		ignored: uint32(number(ignored)), Age: uptime - time.Duration(number(started))*tick,
+		Busy: fields[0] == "R" || fields[0] == "D",
 	}
 	// A process whose first thread has ended looks like a zombie while the others run.
 	return p, fields[0] != "Z" && fields[0] != "X" || number(threads) > 1

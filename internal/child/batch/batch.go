@@ -1,26 +1,26 @@
-package child
+// Package batch runs Windows batch files with arguments that stay text.
+// It is compiled on every system, so that its test runs everywhere.
+package batch
 
 import (
 	"fmt"
 	"strings"
 )
 
-// batchCommandLine builds the cmd.exe command line that runs a Windows batch
-// file with arguments that stay text. It is compiled on every system, so that
-// its test runs everywhere.
-func batchCommandLine(script string, args []string) (string, error) {
-	words := []string{quoteForBatch(script)}
+// CommandLine builds the cmd.exe command line that runs a batch file.
+func CommandLine(script string, args []string) (string, error) {
+	words := []string{quote(script)}
 	for i, arg := range args {
 		if strings.ContainsAny(arg, "\r\n") {
 			return "", fmt.Errorf("argument %d has a line break, which a batch file cannot take", i+1)
 		}
 		if arg == "" || strings.ContainsFunc(arg, needsQuotes) {
-			arg = quoteForBatch(arg)
+			arg = quote(arg)
 		}
 		words = append(words, arg)
 	}
 	// /d skips AutoRun commands, /e:on enables the substring syntax that
-	// quoteForBatch uses, and /v:off keeps !NAME! from being expanded.
+	// quote uses, and /v:off keeps !NAME! from being expanded.
 	return `cmd.exe /d /e:on /v:off /s /c "` + strings.Join(words, " ") + `"`, nil
 }
 
@@ -29,7 +29,7 @@ func needsQuotes(r rune) bool {
 	return !plain && !strings.ContainsRune(`-_./\:@+`, r)
 }
 
-func quoteForBatch(arg string) string {
+func quote(arg string) string {
 	var out strings.Builder
 	out.WriteByte('"')
 	backslashes := 0

@@ -1,0 +1,9 @@
+//go:build unix && !linux && !darwin
+
+package processes
+
+// List returns nil, as this system's processes cannot be listed.
+func List() []Info { return nil }
+
+// HoldsPipe reports false, as this system does not tell.
+func HoldsPipe(int, uint64) bool { return false }

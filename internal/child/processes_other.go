@@ -1,5 +1,0 @@
-//go:build unix && !linux && !darwin
-
-package child
-
-func listProcesses() []processInfo { return nil }
