@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -49,17 +50,28 @@ func (c jobCaller) ask(method, params string) (response jobResponse) {
 	return response
 }
 
-// finish makes call n and returns the text that it ends with. Every second call outlasts JobAfter, and half of those are retried.
-func (c jobCaller) finish(n int, kill bool) string {
+// finish makes call n and returns the text that it ends with. Every second call outlasts JobAfter.
+// Half of those are repeated while their job runs, and so end with two texts.
+func (c jobCaller) finish(n int, kill bool) []string {
 	params := fmt.Sprintf(`{"name":%q,"arguments":{"n":%d}}`, []string{"slow", "quick"}[n%2], n)
-	response := c.ask("tools/call", params)
-	job := response.Result.Meta.Job.JobID
+	first := c.ask("tools/call", params)
 	if kill {
 		fmt.Fprintln(c.out, `{"jsonrpc":"2.0","method":"die"}`)
 	}
-	if job != "" && n%4 == 0 {
-		response = c.ask("tools/call", params)
+	job := first.Result.Meta.Job.JobID
+	if job == "" || n%4 != 0 {
+		return []string{c.collect(n, first)}
 	}
+	second := c.ask("tools/call", params)
+	if second.Result.Meta.Job.JobID == job {
+		c.t.Errorf("the repeat of call %d was told of job %s, and did not run", n, job)
+	}
+	return []string{c.collect(n, first), c.collect(n, second)}
+}
+
+// collect follows the first response to call n to its end.
+func (c jobCaller) collect(n int, response jobResponse) string {
+	job := response.Result.Meta.Job.JobID
 	for began := time.Now(); response.Result.Meta.Job.Status == "running" && time.Since(began) < testkit.Patience; {
 		if got := response.Result.Meta.Job.JobID; got != job {
 			c.t.Errorf("call %d is job %s, but was told of job %s", n, job, got)
@@ -73,7 +85,7 @@ func (c jobCaller) finish(n int, kill bool) string {
 	return response.Result.Content[0].Text
 }
 
-// TestSoakWithJobs checks that each call's work is done once, and that only a kill costs it its own result.
+// TestSoakWithJobs checks that each call's work is done once, also that of a repeat, and that only a kill costs it its own result.
 func TestSoakWithJobs(t *testing.T) {
 	testkit.Slow(t)
 	const callers = 16
@@ -114,7 +126,7 @@ func TestSoakWithJobs(t *testing.T) {
 	fmt.Fprintln(requests, `{"jsonrpc":"2.0","method":"notifications/initialized"}`)
 
 	perRound := max(*soakCalls/300, 100)
-	gotResult := make([]bool, rounds*perRound)
+	calls, results := make([]int, rounds*perRound), make([]int, rounds*perRound)
 	var killed atomic.Int64
 	var usages [][3]int
 	for round := 0; round < rounds && !t.Failed(); round++ {
@@ -124,12 +136,16 @@ func TestSoakWithJobs(t *testing.T) {
 			calling.Go(func() {
 				for at := int(next.Add(1)) - 1; at < perRound && !t.Failed(); at = int(next.Add(1)) - 1 {
 					n := round*perRound + at
-					text := c.finish(n, round%3 == 1 && at == perRound/2)
-					gotResult[n] = text == jobPayload(n)
-					if strings.Contains(text, "SIGKILL") {
-						killed.Add(1)
-					} else if !gotResult[n] {
-						t.Errorf("call %d got %.300q", n, text)
+					for _, text := range c.finish(n, round%3 == 1 && at == perRound/2) {
+						calls[n]++
+						switch {
+						case text == jobPayload(n):
+							results[n]++
+						case strings.Contains(text, "SIGKILL"):
+							killed.Add(1)
+						default:
+							t.Errorf("call %d got %.300q", n, text)
+						}
 					}
 				}
 			})
@@ -146,13 +162,13 @@ func TestSoakWithJobs(t *testing.T) {
 	for n := range strings.FieldsSeq(testkit.Read(t, workFile)) {
 		done[n]++
 	}
-	for n, hasResult := range gotResult {
-		if times := done[strconv.Itoa(n)]; times > 1 || hasResult && times == 0 {
-			t.Errorf("the work of call %d was done %d times", n, times)
+	for n := range calls {
+		if times := done[strconv.Itoa(n)]; times > calls[n] || times < results[n] {
+			t.Errorf("call %d was made %d times and got %d results, but its work was done %d times", n, calls[n], results[n], times)
 		}
 	}
-	t.Logf("%d calls, %d failed by kills; heap KiB, goroutines and descriptors: %v", len(gotResult), killed.Load(), usages)
-	if killed.Load() == 0 || killed.Load() > int64(len(gotResult)/2) {
+	t.Logf("%d calls, %d failed by kills; heap KiB, goroutines and descriptors: %v", len(calls), killed.Load(), usages)
+	if killed.Load() == 0 || killed.Load() > int64(len(calls)/2) || slices.Max(results) < 2 {
 		t.Error("the run did not go as it was meant to")
 	}
 	checkFlat(t, usages)

@@ -129,7 +129,7 @@ func soakJobServer(workFile string) {
 		case request.Method == "tools/call":
 			fmt.Fprintln(work, n)
 			text, _ := json.Marshal(jobPayload(n))
-			held[n] = fmt.Sprintf(`%s{"jsonrpc":"2.0","id":%s,"result":{"content":[{"type":"text","text":%s}]}}`+"\n",
+			held[n] += fmt.Sprintf(`%s{"jsonrpc":"2.0","id":%s,"result":{"content":[{"type":"text","text":%s}]}}`+"\n",
 				soakNoise[n%len(soakNoise)], request.ID, text)
 		case request.ID != nil:
 			fmt.Printf(`{"jsonrpc":"2.0","id":%s,"result":{"capabilities":{"tools":{}},"tools":[]}}`+"\n", request.ID)
