@@ -14,7 +14,7 @@ import (
 
 func TestOutboxKeepsOrderAndNeedsLentBytesOnlyUntilFlush(t *testing.T) {
 	var got, want bytes.Buffer
-	var order sync.Mutex // as the ledger's lock
+	var order sync.Mutex // as the line's lock
 	o := newOutbox(&got, func() { t.Error("the outbox broke") })
 	o.tryWrite = func(data []byte) int {
 		n, _ := got.Write(data[:len(data)/2])
