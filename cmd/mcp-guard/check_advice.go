@@ -12,6 +12,7 @@ import (
 	"github.com/mcpguard/mcp-guard/internal/check/report"
 	"github.com/mcpguard/mcp-guard/internal/clientconfig"
 	"github.com/mcpguard/mcp-guard/internal/secret"
+	"github.com/mcpguard/mcp-guard/internal/wrap"
 )
 
 func adviseOnCommand(r *report.Report, command []string) {
@@ -19,17 +20,17 @@ func adviseOnCommand(r *report.Report, command []string) {
 	if mends == "" {
 		return
 	}
-	wrap := commandLine(append([]string{"mcp-guard", "wrap"}, asGuardFlags(flags)...))
+	wrapCommand := wrap.CommandLine(append([]string{"mcp-guard", "wrap"}, asGuardFlags(flags)...))
 	masked := secret.New(os.Environ(), nil).Command(command)
-	r.Advice = mends + ". Let `" + wrap + "` edit your client's entry, or give it this command" + colon(!slices.Equal(masked, command))
-	guard, _ := ownPath() // Desktop clients need the full path.
-	r.Command = commandLine(slices.Concat([]string{cmp.Or(guard, "mcp-guard")}, flags, []string{"--"}, masked))
+	r.Advice = mends + ". Let `" + wrapCommand + "` edit your client's entry, or give it this command" + colon(!slices.Equal(masked, command))
+	guard, _ := wrap.OwnPath() // Desktop clients need the full path.
+	r.Command = wrap.CommandLine(slices.Concat([]string{cmp.Or(guard, "mcp-guard")}, flags, []string{"--"}, masked))
 }
 
 // colon ends the sentence that stands before a command to copy.
 func colon(isMasked bool) string {
 	if isMasked {
-		return " (" + putSecretsBack + "):"
+		return " (" + wrap.PutSecretsBack + "):"
 	}
 	return ":"
 }
@@ -42,7 +43,7 @@ func adviseOnEntry(c *cli.Context, r *report.Report, path string, server clientc
 	}
 	flags = slices.DeleteFunc(flags, func(flag string) bool { return slices.Contains(server.GuardFlags, flag) })
 	guard := clientconfig.Guard{Flags: flags, Insist: len(flags) > 0, Merge: mergeGuardFlags}
-	guard.Command, _ = ownPath()
+	guard.Command, _ = wrap.OwnPath()
 	change, err := previewWrap(c, path, guard, server)
 	switch {
 	case err != nil:
@@ -53,10 +54,10 @@ func adviseOnEntry(c *cli.Context, r *report.Report, path string, server clientc
 		r.Advice = mends + ", but wrap does not change this entry: " + change.Skipped + "."
 	case change.Paste != nil || strings.HasPrefix(server.Name, "-") || checkAddedFlags(server.GuardFlags, flags) != nil:
 		r.Advice = mends + ". Edit the entry by hand, so that its command and arguments are" + colon(change.Masked)
-		r.Command = commandLine(change.New)
+		r.Command = wrap.CommandLine(change.New)
 	default:
 		r.Advice = mends + ". To put it in this entry, run:"
-		r.Command = commandLine(slices.Concat([]string{os.Args[0], "wrap", "--config", path}, asGuardFlags(flags), []string{server.Name}))
+		r.Command = wrap.CommandLine(slices.Concat([]string{os.Args[0], "wrap", "--config", path}, asGuardFlags(flags), []string{server.Name}))
 	}
 }
 
@@ -88,7 +89,7 @@ func sumUpEntries(reports []*report.Report) {
 		switch {
 		case r.Verdict == report.Clean:
 			clean++
-		case strings.HasPrefix(r.Command, commandLine([]string{os.Args[0], "wrap"})+" "):
+		case strings.HasPrefix(r.Command, wrap.CommandLine([]string{os.Args[0], "wrap"})+" "):
 			commands = append(commands, r.Command)
 		case r.Advice != "":
 			byHand = append(byHand, r.Entry)

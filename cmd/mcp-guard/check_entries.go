@@ -11,6 +11,7 @@ import (
 	"github.com/mcpguard/mcp-guard/internal/check"
 	"github.com/mcpguard/mcp-guard/internal/check/report"
 	"github.com/mcpguard/mcp-guard/internal/clientconfig"
+	"github.com/mcpguard/mcp-guard/internal/clientconfig/pick"
 	"github.com/mcpguard/mcp-guard/internal/noise"
 )
 
@@ -70,19 +71,19 @@ func entriesToCheck(c *cli.Context) (entries []entry, err error) {
 	isNamed := c.NArg() > 0
 	appliesByName := map[string]bool{}
 	for _, file := range files {
-		for _, server := range file.servers() {
-			appliesByName[server.Name] = appliesByName[server.Name] || appliesHere(server)
+		for _, server := range file.Meant() {
+			appliesByName[server.Name] = appliesByName[server.Name] || pick.AppliesHere(server)
 		}
 	}
 	for _, file := range files {
-		for _, server := range file.servers() {
+		for _, server := range file.Meant() {
 			reason := ""
 			switch {
 			case len(server.Command) == 0 && server.Problem == nil:
 				reason = "it is no stdio server"
 			case server.Disabled && !isNamed:
 				reason = "it is disabled; name it to run it"
-			case !appliesHere(server) && (!isNamed || appliesByName[server.Name]):
+			case !pick.AppliesHere(server) && (!isNamed || appliesByName[server.Name]):
 				reason = "it belongs to another project"
 			default:
 				entries = append(entries, entry{file.Path, server})

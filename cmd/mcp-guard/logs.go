@@ -89,7 +89,7 @@ func configuredServers(c *cli.Context) (servers []clientconfig.Server, err error
 		}
 		return file.Servers, nil
 	}
-	files, _ := everyConfiguration(c, nil) // A broken file must not keep anyone from the logs.
+	files, _ := search(c, nil).Every() // A broken file must not keep anyone from the logs.
 	for _, file := range files {
 		servers = append(servers, file.Servers...)
 	}

@@ -2,17 +2,14 @@ package main
 
 import (
 	"fmt"
-	"os"
-	"os/exec"
-	"path/filepath"
-	"slices"
 	"strings"
-	"sync"
 
 	"github.com/urfave/cli/v2"
 
 	"github.com/mcpguard/mcp-guard/internal/clientconfig"
+	"github.com/mcpguard/mcp-guard/internal/clientconfig/pick"
 	"github.com/mcpguard/mcp-guard/internal/noise"
+	"github.com/mcpguard/mcp-guard/internal/wrap"
 )
 
 func editFlags() []cli.Flag {
@@ -52,7 +49,7 @@ func (in *invocation) unwrapCommand() *cli.Command {
 		Description: "Undoes wrap for the named servers, or for all. Edits made in between stay.",
 		Flags:       editFlags(),
 		Action: func(c *cli.Context) error {
-			return in.editConfigurations(c, (*clientconfig.File).Unwrap)
+			return in.editConfigurations(c, wrap.Undo)
 		},
 	}
 }
@@ -65,48 +62,45 @@ func (in *invocation) wrap(c *cli.Context) error {
 	}
 	if !c.Bool("bare") {
 		var err error
-		if guard.Command, err = ownPath(); err != nil {
+		if guard.Command, err = wrap.OwnPath(); err != nil {
 			return fmt.Errorf("finding the guard's own path: %w", err)
 		}
 	}
-	cacheOwner := clientconfig.CacheOwner(guard.Command)
-	warnOfCache := sync.OnceFunc(func() {
-		warn(fmt.Sprintf("the guard's path %s is in %s's cache; once that is cleaned, the wrapped servers will not start", guard.Command, cacheOwner),
-			"install the guard, and run wrap again with that copy, which replaces this path")
-	})
-	return in.editConfigurations(c, func(file *clientconfig.File, names []string) ([]clientconfig.Change, error) {
-		for _, server := range (configuration{file, names}).servers() {
+	edit := wrap.With(guard, c.Bool("bare"))
+	return in.editConfigurations(c, func(file pick.Configuration) ([]clientconfig.Change, error) {
+		for _, server := range file.Meant() {
 			if err := checkAddedFlags(server.GuardFlags, guard.Flags); err != nil && len(server.Command) > 0 {
 				return nil, usagef(c, "--guard-flag for %q: %w", server.Label, err)
 			}
 		}
-		changes, err := file.Wrap(guard, names)
-		if !slices.ContainsFunc(changes, func(change clientconfig.Change) bool { return change.Skipped == "" }) {
-			return changes, err
-		}
-		if cacheOwner != "" && !c.Bool("bare") {
-			warnOfCache()
-		}
-		switch {
-		case !clientconfig.BelongsToProject(file.Path):
-		case c.Bool("bare"):
-			say("%s belongs to a project, so all who use it will need mcp-guard in their PATH.", file.Path)
-		default:
-			warn(file.Path+" belongs to a project, and the guard's path is this machine's", "if others use the file, run wrap with --bare")
-		}
-		return changes, err
+		return edit(file)
 	})
 }
 
-func warn(warning, hint string) {
-	fmt.Fprint(os.Stderr, noise.Lines("warning: "+warning+"\nhint: "+hint))
+// editConfigurations is wrap and unwrap.
+func (in *invocation) editConfigurations(c *cli.Context, edit wrap.Edit) error {
+	editor := wrap.Editor{Edit: edit, DryRun: c.Bool("dry-run"), FileWasNamed: c.IsSet("config")}
+	switch {
+	case in.hasCommand:
+		return usagef(c, "%s takes the names of servers, and no --", c.Command.Name)
+	case c.Bool("all") && c.IsSet("config"):
+		return usagef(c, "give --config or --all, not both")
+	case c.Bool("all"):
+		if err := checkFileFlags(c); err != nil {
+			return err
+		}
+		return editor.Each(search(c, c.Args().Slice()))
+	case c.IsSet("config") || c.IsSet("client"):
+		files, passedOver, err := pickConfigurations(c, c.Args().Slice())
+		if err != nil {
+			return err
+		}
+		return editor.Together(files, passedOver)
+	}
+	wrap.List(search(c, nil).Find)
+	say("Nothing was changed. To edit, run: mcp-guard %s --client NAME, --config FILE or --all", c.Command.Name)
+	return nil
 }
 
-// ownPath prefers the path that the guard was started by. If that is a link, it may outlive an upgrade that its target does not.
-func ownPath() (string, error) {
-	started, _ := exec.LookPath(os.Args[0])
-	if started, _ = filepath.Abs(started); clientconfig.IsSelf(started) {
-		return started, nil
-	}
-	return os.Executable()
-}
+// say prints a line that may hold text from a file.
+func say(format string, args ...any) { fmt.Println(noise.Escape(fmt.Sprintf(format, args...))) }

@@ -1,0 +1,86 @@
+package wrap
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/mcpguard/mcp-guard/internal/child/explain"
+	"github.com/mcpguard/mcp-guard/internal/clientconfig"
+	"github.com/mcpguard/mcp-guard/internal/noise"
+)
+
+// PutSecretsBack goes with a command whose secrets are masked.
+const PutSecretsBack = "write each secret in place of its <name>"
+
+// say prints a line that may hold text from a file.
+func say(format string, args ...any) { fmt.Println(noise.Escape(fmt.Sprintf(format, args...))) }
+
+func (e Editor) showChanges(file *clientconfig.File, changes []clientconfig.Change) {
+	say("%s", file.Path)
+	if len(file.Servers) == 0 {
+		say("  no servers")
+	}
+	if len(file.Servers) == 0 && e.FileWasNamed {
+		say("  hint: servers stand under a key such as mcpServers, or at the top of a JSON file that holds nothing else")
+	}
+	for _, change := range changes {
+		switch {
+		case change.Skipped != "":
+			say("  %s: %s", change.Server, change.Skipped)
+		case change.Paste != nil:
+			say("  %s: YAML is not edited; paste these lines over its own", change.Server)
+			for _, line := range change.Paste {
+				say("    %s", line)
+			}
+			if change.Masked {
+				say("    hint: %s", PutSecretsBack)
+			}
+		default:
+			say("  %s", change.Server)
+			say("    old: %s", CommandLine(change.Old))
+			say("    new: %s", CommandLine(change.New))
+		}
+		if unexpanded := explain.Unexpanded(change.Moved); unexpanded != "" {
+			say("    hint: the guard does not expand the %s in the command; unless the client expands it in args, write the full path", unexpanded)
+		}
+	}
+}
+
+// CommandLine quotes words as a POSIX shell needs them.
+func CommandLine(words []string) string {
+	quoted := slices.Clone(words)
+	for i, word := range quoted {
+		if word == "" || strings.ContainsAny(word, " \t\n\"'\\$`&|;<>()*?[]{}#~!") {
+			quoted[i] = "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
+		}
+	}
+	return strings.Join(quoted, " ")
+}
+
+// List prints each configuration that exists, and the state of its servers.
+func List(find clientconfig.CommandFinder) {
+	found := false
+	for _, location := range clientconfig.Locate() {
+		if !location.Exists {
+			continue
+		}
+		found = true
+		say("%s: %s", location.Client, location.Path)
+		if location.Superseded {
+			say("  (the client has moved its servers to the file above, and reads this one no more)")
+		}
+		file, err := clientconfig.Open(location.Path, find)
+		if err != nil {
+			say("  %v", errors.Unwrap(err))
+			continue
+		}
+		for _, server := range file.Servers {
+			say("  %s: %s", server.Label, server.State)
+		}
+	}
+	if !found {
+		say("Found no client's configuration.")
+	}
+}
