@@ -10,6 +10,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -194,29 +195,33 @@ def frame(**members):
 
 func TestLargeMessagesFitALimitedAddressSpace(t *testing.T) {
 	t.Parallel()
-	testkit.Slow(t)
 	if runtime.GOOS != "linux" {
 		t.Skip("only Linux enforces ulimit -v")
 	}
-	guard := filepath.Join(t.TempDir(), "mcp-guard") // The race detector needs far more address space.
-	if output, err := exec.Command("go", "build", "-o", guard, ".").CombinedOutput(); err != nil {
-		t.Fatalf("%v: %s", err, output)
-	}
 	const size = 99 << 20
-	limited := []string{"sh", "-c", `ulimit -S -v 1048576; exec "$@"`, "sh", guard, longGrace, "--attach=always", "--jobs", "--job-after=1h", "--"}
-	start := func() *testkit.Conn { return testkit.Start(t, append(limited, testkit.Actor("")...)).Handshake(nil) }
-	c := start()
-	id := c.Begin("act", object{"code": "reply(str(len(LINE) >> 20))", "data": strings.Repeat("x", size)})
-	equal(t, "exit status after the request", c.Close(), 0)
-	equal(t, "MiB that the server got", c.Result(id).Text(), "99")
-
-	c = start()
-	id = c.Act(fmt.Sprintf(`out('a warning\n'); reply('x' * %d)`, size))
-	equal(t, "exit status after the response", c.Close(), 0)
-	result := c.Result(id)
-	equal(t, "size of the result", len(result.Content[0].Text), size)
-	testkit.Contains(t, result.Content[1].Text, "a warning")
+	limited := []string{"sh", "-c", `ulimit -S -v 1048576; exec "$@"`, "sh", plainGuard(t), longGrace, "--attach=always", "--jobs", "--job-after=1h", "--"}
+	run := func(code string, dataSize int) string {
+		return mustRun(t, ".", slices.Concat([]string{testkit.PlainPython(), "-c", largeClient, code, fmt.Sprint(dataSize)}, limited, testkit.Actor(""))...)
+	}
+	equal(t, "MiB that the server got", run("reply(str(len(LINE) >> 20))", size), "2 99")
+	testkit.Contains(t, run(fmt.Sprintf(`out('a warning\n'); reply('x' * %d)`, size), 0), fmt.Sprint(size, " xxx"), "a warning")
 }
+
+// largeClient makes one call, and prints the size and the start of each block of its result.
+// It is Python because encoding/json takes a minute for such a message under the race detector.
+const largeClient = `
+import json, subprocess, sys
+code, size, *command = sys.argv[1:]
+messages = [
+    {"id": 1, "method": "initialize", "params": {"protocolVersion": "2025-06-18", "capabilities": {}}},
+    {"method": "notifications/initialized"},
+    {"id": 2, "method": "tools/call", "params": {"name": "act", "arguments": {"code": code, "data": "x" * int(size)}}},
+]
+lines = "".join(json.dumps({"jsonrpc": "2.0", **message}) + "\n" for message in messages)
+output = subprocess.run(command, input=lines.encode(), stdout=subprocess.PIPE, check=True).stdout
+for block in json.loads(output.splitlines()[-1])["result"]["content"]:
+    print(len(block["text"]), block["text"][:200])
+`
 
 const labKey = "zq7Lm2Xv9Rt4Wp8Ks1Nd"
 

@@ -22,8 +22,7 @@ func TestStuckServerWithAFullQueueEndsWithTheClient(t *testing.T) {
 
 func TestEndlessClientLineIsRefused(t *testing.T) {
 	t.Parallel()
-	testkit.Slow(t)
-	c := actor(t)
+	c := testkit.Start(t, append([]string{plainGuard(t), longGrace, "--"}, testkit.Actor("")...)).Handshake(nil)
 	_, _ = io.WriteString(c.Stdin, `{"jsonrpc":"2.0","id":"long","method":"ping","params":{"x":"`)
 	for chunk, left := strings.Repeat("x", 1<<20), 257; left > 0; left-- {
 		_, _ = io.WriteString(c.Stdin, chunk)

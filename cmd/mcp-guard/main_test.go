@@ -45,6 +45,7 @@ func (m withOwnFolders) Run() int {
 }
 
 func TestScripts(t *testing.T) {
+	t.Parallel()
 	testscript.Run(t, testscript.Params{
 		Dir: "testdata",
 		Setup: func(env *testscript.Env) error {
@@ -76,6 +77,18 @@ const longGrace, shortGrace = "--grace=1m", "--grace=100ms"
 // guarded puts the guard, with flags, before a command.
 func guarded(command []string, flags ...string) []string {
 	return slices.Concat([]string{"mcp-guard", longGrace}, flags, []string{"--"}, command)
+}
+
+// releaseBuild are the settings of `make build`. With them, builds share what is in Go's cache, wherever the source is.
+var releaseBuild = []string{"CGO_ENABLED=0", "GOFLAGS=-trimpath -tags=urfave_cli_no_docs " + os.Getenv("GOFLAGS")}
+
+// plainGuard builds the guard without the race detector, which makes huge messages slow and needs far more address space.
+func plainGuard(t *testing.T) string {
+	t.Helper()
+	testkit.Slow(t)
+	guard := filepath.Join(t.TempDir(), "mcp-guard")
+	mustRun(t, ".", slices.Concat([]string{"env"}, releaseBuild, []string{"go", "build", "-o", guard, "."})...)
+	return guard
 }
 
 // actor connects to the scriptable server behind the guard.

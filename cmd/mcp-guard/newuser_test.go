@@ -12,6 +12,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"runtime"
+	"slices"
 	"strings"
 	"testing"
 
@@ -34,7 +35,7 @@ func mustRun(t *testing.T, dir string, command ...string) string {
 // TestNewUser starts from the last commit, not from the files in the checkout.
 func TestNewUser(t *testing.T) {
 	t.Parallel()
-	science, home := testkit.Science(t), t.TempDir()
+	science, home := faultyServer{testkit.Science(t), "integrate_pi", object{}, "3.14159265"}, t.TempDir()
 	clone := filepath.Join(home, "clone")
 	mustRun(t, home, "git", "clone", "--quiet", "--no-tags", "file://"+filepath.Dir(testkit.Need(t, ".git")), clone)
 
@@ -42,11 +43,13 @@ func TestNewUser(t *testing.T) {
 		mustRun(t, clone, "make", "install", "PREFIX="+filepath.Join(home, "my tools"))
 		guard := filepath.Join(home, "my tools", "bin", "mcp-guard")
 		testkit.Contains(t, mustRun(t, home, guard, "--version"), "0.0.1-dev.", mustRun(t, clone, "git", "rev-parse", "--short=7", "HEAD"))
-		mend(t, guard, guard, science)
+		mend(t, guard, guard, noisyExample())
 	})
 
 	dist := makeDist(t, clone)
+	// The packages all hold one binary, so only this one is tried with the server that is slow to start.
 	t.Run("archive", func(t *testing.T) {
+		t.Parallel()
 		mustRun(t, home, "tar", "xzf", onlyFile(t, dist, "*.tar.gz"))
 		if _, err := os.Stat(filepath.Join(home, "completions", "mcp-guard.bash")); err != nil {
 			t.Error(err)
@@ -55,8 +58,8 @@ func TestNewUser(t *testing.T) {
 		hasNotices(t, guard, home)
 		mend(t, guard, guard, science)
 	})
-	t.Run("wheel", func(t *testing.T) { testWheel(t, dist, science) })
-	t.Run("npm", func(t *testing.T) { testNpm(t, dist, science) })
+	t.Run("wheel", func(t *testing.T) { testWheel(t, dist) })
+	t.Run("npm", func(t *testing.T) { testNpm(t, dist) })
 }
 
 // makeDist builds a release for this machine alone, and returns its folder.
@@ -68,7 +71,8 @@ func makeDist(t *testing.T, clone string) string {
 	if err := os.WriteFile(path, []byte(config), 0o644); err != nil {
 		t.Fatal(err)
 	}
-	mustRun(t, clone, "make", "dist", "GORELEASER="+testkit.Need(t, ".tools/release/bin/goreleaser"))
+	goreleaser := "GORELEASER=" + testkit.Need(t, ".tools/release/bin/goreleaser")
+	mustRun(t, clone, slices.Concat([]string{"env"}, releaseBuild, []string{"make", "dist", goreleaser})...)
 	return filepath.Join(clone, "dist")
 }
 
@@ -96,13 +100,26 @@ func hasNotices(t *testing.T, binary, folder string) {
 	}
 }
 
-// mend checks a server, wraps its entry, and calls it through that entry, which must name the binary.
-func mend(t *testing.T, guard, binary string, server []string) {
-	report, status := runProgram(t, append([]string{guard, "check", "--call", "integrate_pi", "--"}, server...)...)
-	equal(t, "exit status of check", status, 1)
-	testkit.Contains(t, report, "tools/call integrate_pi: glued-noise", "mcp-guard wrap")
+// A faultyServer has a tool that prints on the line of its response.
+type faultyServer struct {
+	command   []string
+	tool      string
+	arguments object
+	answer    string
+}
 
-	config := testkit.Write(t, "config.json", fmt.Sprintf(`{"mcpServers": {"science": {"command": %q, "args": [%q]}}}`, server[0], server[1]), 0o644)
+func noisyExample() faultyServer {
+	return faultyServer{[]string{testkit.PlainPython(), testkit.Path("examples/noisy/server.py")}, "square_root", object{"x": 2}, "1.41421356"}
+}
+
+// mend checks a server, wraps its entry, and calls it through that entry, which must name the binary.
+func mend(t *testing.T, guard, binary string, server faultyServer) {
+	arguments, _ := json.Marshal(server.arguments)
+	report, status := runProgram(t, append([]string{guard, "check", "--call", server.tool + "=" + string(arguments), "--"}, server.command...)...)
+	equal(t, "exit status of check", status, 1)
+	testkit.Contains(t, report, "tools/call "+server.tool+": glued-noise", "mcp-guard wrap")
+
+	config := testkit.Write(t, "config.json", fmt.Sprintf(`{"mcpServers": {"lab": {"command": %q, "args": [%q]}}}`, server.command[0], server.command[1]), 0o644)
 	_, status = runProgram(t, guard, "wrap", "--config", config)
 	equal(t, "exit status of wrap", status, 0)
 	var wrapped struct {
@@ -112,8 +129,8 @@ func mend(t *testing.T, guard, binary string, server []string) {
 		}
 	}
 	_ = json.Unmarshal([]byte(testkit.Read(t, config)), &wrapped)
-	entry := wrapped.MCPServers["science"]
+	entry := wrapped.MCPServers["lab"]
 	equal(t, "wrapped command", entry.Command, binary)
-	plan := testkit.Plan{Command: append([]string{entry.Command}, entry.Args...), Calls: []testkit.Call{{Tool: "integrate_pi"}}}
-	equal(t, "whether the answer is pi", strings.HasPrefix(testkit.Drive(t, "typescript", plan).Answers[0].Text, "3.14159265"), true)
+	plan := testkit.Plan{Command: append([]string{entry.Command}, entry.Args...), Calls: []testkit.Call{{Tool: server.tool, Arguments: server.arguments}}}
+	testkit.Contains(t, testkit.Drive(t, "typescript", plan).Answers[0].Text, server.answer)
 }

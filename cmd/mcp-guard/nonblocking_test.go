@@ -44,6 +44,7 @@ assert guard.wait() == 0
 `
 
 func TestStreamsThatBecomeNonBlockingLoseNothing(t *testing.T) {
+	t.Parallel()
 	for name, descriptor := range map[string]string{"stdin": "0", "stdout": "1", "stderr": "2"} {
 		for _, when := range []string{"before", "after"} {
 			t.Run(name+" "+when, func(t *testing.T) {

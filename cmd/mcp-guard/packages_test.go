@@ -18,7 +18,8 @@ import (
 
 // These are parts of TestNewUser. Each installer has its own switch against using the network.
 
-func testWheel(t *testing.T, dist string, science []string) {
+func testWheel(t *testing.T, dist string) {
+	t.Parallel()
 	wheel, python, home := onlyFile(t, dist, "other_name-*.whl"), testkit.Python(t), t.TempDir()
 	mustRun(t, home, python, "-m", "venv", "--without-pip", "venv")
 	mustRun(t, home, python, "-m", "pip", "--isolated", "--python", "venv/bin/python", "install", "--no-index", "--disable-pip-version-check", wheel)
@@ -31,10 +32,11 @@ func testWheel(t *testing.T, dist string, science []string) {
 	mustRun(t, home, "env", "UV_TOOL_DIR="+home+"/tools", "UV_TOOL_BIN_DIR="+home+"/bin",
 		filepath.Join(filepath.Dir(python), "uv"), "tool", "install", "--offline", "--no-cache", "--python", python, wheel)
 	guard = filepath.Join(home, "bin", "mcp-guard")
-	mend(t, guard, guard, science)
+	mend(t, guard, guard, noisyExample())
 }
 
-func testNpm(t *testing.T, dist string, science []string) {
+func testNpm(t *testing.T, dist string) {
+	t.Parallel()
 	home, _ := filepath.EvalSymlinks(t.TempDir())
 	platformPackage := "other-name-" + mustRun(t, home, "node", "-p", "process.platform + '-' + process.arch")
 	launcher, platform := onlyFile(t, dist, "other-name-[0-9]*.tgz"), onlyFile(t, dist, platformPackage+"-*.tgz")
@@ -51,7 +53,7 @@ func testNpm(t *testing.T, dist string, science []string) {
 	binary := filepath.Join(modules, platformPackage, "bin", "mcp-guard")
 	hasNotices(t, binary, filepath.Join(modules, platformPackage))
 	hasNotices(t, binary, filepath.Join(modules, "other-name"))
-	mend(t, guard, binary, science)
+	mend(t, guard, binary, noisyExample())
 	passesEverythingOn(t, guard)
 
 	t.Run("the guard has the client's own streams", func(t *testing.T) {

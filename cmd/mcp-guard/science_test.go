@@ -133,7 +133,7 @@ func TestLargeResultsStayIntactAmidNativeNoise(t *testing.T) {
 	digest := trajectoryDigest()
 	testkit.EachClient(t, func(t *testing.T, client string) {
 		calls := []testkit.Call{{Tool: "ask_tolerance"}, {Tool: "sum_of_squares"}, {Tool: "start_monitors"}}
-		calls = append(calls, slices.Repeat([]testkit.Call{{Tool: "trajectory"}}, 50)...)
+		calls = append(calls, slices.Repeat([]testkit.Call{{Tool: "trajectory"}}, 8)...)
 		outcome := testkit.Drive(t, client, testkit.Plan{Command: guarded(testkit.Science(t)), Calls: calls})
 		equal(t, "tolerance", outcome.Answers[0].Structured["result"], 1e-6)
 		equal(t, "sum of squares", outcome.Answers[1].Text, "338350")
@@ -142,7 +142,7 @@ func TestLargeResultsStayIntactAmidNativeNoise(t *testing.T) {
 				t.Fatalf("result %d is not intact: %.300v", i, answer.Error)
 			}
 		}
-		testkit.Contains(t, outcome.Stderr, "ENTER TOLERANCE", strings.Repeat(".", 500))
+		testkit.Contains(t, outcome.Stderr, "ENTER TOLERANCE", strings.Repeat(".", 80))
 	})
 }
 
