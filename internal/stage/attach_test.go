@@ -2,8 +2,12 @@ package stage_test
 
 import (
 	"fmt"
+	"math/rand/v2"
 	"regexp"
+	"slices"
+	"strings"
 	"testing"
+	"time"
 
 	"github.com/mcpguard/mcp-guard/internal/stage"
 	"github.com/mcpguard/mcp-guard/internal/stage/attach"
@@ -48,4 +52,49 @@ func TestAttachAlwaysKeepsWarningsFromFarBack(t *testing.T) {
 	b.stdout(answer(2, "[]"))
 	b.wait(0)
 	b.expect(toClient, answer(2, "[]"))
+}
+
+func TestAnAnswerShowsItsOwnCallsOutputIfTheChoiceCoversIt(t *testing.T) {
+	const content = `{"content":[{"type":"text","text":"own"}`
+	marks := regexp.MustCompile(`mark-\d+-\d+`)
+	eachSeed(t, 100, func(t *testing.T, r *rand.Rand) {
+		when := choose(r, attach.Crashes, attach.Errors, attach.Always, attach.Never)
+		b := newBench(t, stage.Options{Attach: when, Timeout: time.Second, Restart: true})
+		for id := range 20 {
+			// The crash of a server that has answered nothing is explained by all its output.
+			b.client(message(`"ping"`, "ping", ""))
+			b.stdout(answer(`"ping"`, "{}"))
+			b.expect(toClient, answer(`"ping"`, "{}"))
+			b.client(toolCall(id))
+			var printed []string
+			for n := range 1 + r.IntN(3) {
+				printed = append(printed, fmt.Sprintf("mark-%d-%d", id, n))
+				choose(r, b.stderr, func(text string) { b.read(text) })(printed[n] + "\n")
+			}
+			least, want := attach.Errors, `"error"`
+			switch r.IntN(4) {
+			case 0:
+				least, want = attach.Always, content
+				b.stdout(answer(id, content+"]}"))
+			case 1:
+				want = content
+				b.stdout(answer(id, content+`],"isError":true}`))
+			case 2:
+				least = attach.Crashes
+				b.expectRestart(died, true)
+			case 3:
+				b.wait(time.Second)
+				b.stdout(answer(id, "0")) // This shows that the server is not stuck.
+			}
+			b.wait(time.Minute)
+			got, _, _ := strings.Cut(b.take(), "Its output before this call")
+			if when < least || when == attach.Never {
+				printed = nil
+			}
+			shown := slices.Compact(slices.Sorted(slices.Values(marks.FindAllString(got, -1))))
+			if !slices.Equal(shown, printed) || !strings.Contains(got, want) {
+				t.Fatalf("choice %d: want %s with %q, got %s", when, want, printed, got)
+			}
+		}
+	})
 }

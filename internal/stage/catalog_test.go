@@ -1,9 +1,15 @@
 package stage_test
 
 import (
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/mcpguard/mcp-guard/internal/rawjson"
 
 	"github.com/mcpguard/mcp-guard/internal/stage"
 )
@@ -73,4 +79,79 @@ func TestEmptyCursor(t *testing.T) {
 			})
 		})
 	}
+}
+
+// A pagedServer has a list of tools with one on each page.
+type pagedServer struct {
+	names      []string
+	lastCursor string // the nextCursor of its last page
+}
+
+// serve answers every list that the server is asked for, and returns how many calls it got.
+func (s pagedServer) serve(b *bench) (calls int) {
+	for len(b.did[toServer]) > 0 {
+		request := []byte(b.did[toServer][0])
+		b.did[toServer] = b.did[toServer][1:]
+		switch rawjson.String(request, "method") {
+		case "tools/call":
+			calls++
+		case "tools/list":
+			page, _ := strconv.Atoi(rawjson.String(request, "params", "cursor"))
+			next := s.lastCursor
+			if page+1 < len(s.names) {
+				next = fmt.Sprintf(`"%d"`, page+1)
+			}
+			b.stdout(answer(string(rawjson.Get(request, "id")), fmt.Sprintf(`{"tools":[{"name":%q}],"nextCursor":%s}`, s.names[page], next)))
+		}
+	}
+	return calls
+}
+
+// list returns the names that a client finds on all pages.
+func (s pagedServer) list(b *bench) (names []string) {
+	for params := ""; ; {
+		b.client(message(`"list"`, "tools/list", params))
+		s.serve(b)
+		page := rawjson.Get([]byte(b.take()), "result")
+		for tool := range rawjson.Elements(rawjson.Get(page, "tools")) {
+			names = append(names, rawjson.String(tool, "name"))
+		}
+		if rawjson.String(page, "nextCursor") == "" {
+			return names
+		}
+		params = `"cursor":` + string(rawjson.Get(page, "nextCursor"))
+	}
+}
+
+func TestEachNameIsListedOnceAndCalledWhereItBelongs(t *testing.T) {
+	eachSeed(t, 100, func(t *testing.T, r *rand.Rand) {
+		guards := []string{"a", "b"}
+		inBubble(t, stage.Options{Tools: added(guards...)}, nil, func(b *bench) {
+			b.client(notify("initialized", ""))
+			server := pagedServer{lastCursor: choose(r, "null", `""`)}
+			for id := range 10 {
+				all := []string{"a", "b", "c", "d"}
+				r.Shuffle(len(all), func(i, j int) { all[i], all[j] = all[j], all[i] })
+				server.names = all[:1+r.IntN(len(all))]
+				if id > 0 {
+					b.stdout(notify("tools/list_changed", ""))
+					b.expect(toClient, "~list_changed")
+					server.serve(b)
+				}
+				want := slices.Compact(slices.Sorted(slices.Values(slices.Concat(guards, server.names))))
+				if r.IntN(2) == 0 {
+					if got := server.list(b); !slices.Equal(slices.Sorted(slices.Values(got)), want) {
+						b.t.Fatalf("the server has %q, and the client found %q", server.names, got)
+					}
+				}
+				name := choose(r, guards...)
+				b.client(message(id, "tools/call", fmt.Sprintf(`"name":%q`, name)))
+				calls, isServers := server.serve(b), slices.Contains(server.names, name)
+				if calls+len(b.did[toTool]) != 1 || (calls == 1) != isServers {
+					b.t.Fatalf("the server has %q and got %d calls of %s; the guard ran %q", server.names, calls, name, b.did[toTool])
+				}
+				delete(b.did, toTool)
+			}
+		})
+	})
 }

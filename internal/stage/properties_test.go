@@ -115,3 +115,12 @@ func TestMemoryDoesNotFollowAge(t *testing.T) {
 	}
 	runtime.KeepAlive(b)
 }
+
+// eachSeed runs a property until a seed fails.
+func eachSeed(t *testing.T, seeds uint64, property func(t *testing.T, r *rand.Rand)) {
+	for seed := range seeds {
+		if !t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) { property(t, rand.New(rand.NewPCG(seed, 5))) }) {
+			return
+		}
+	}
+}

@@ -1,8 +1,13 @@
 package stage_test
 
 import (
+	"fmt"
+	"math/rand/v2"
+	"strconv"
 	"testing"
 	"time"
+
+	"github.com/mcpguard/mcp-guard/internal/rawjson"
 
 	"github.com/mcpguard/mcp-guard/internal/progress"
 	"github.com/mcpguard/mcp-guard/internal/stage"
@@ -77,4 +82,47 @@ func TestBarOfAnAbandonedCallIsNotTheNextCalls(t *testing.T) {
 			b.expect(toClient, c.want...)
 		})
 	}
+}
+
+func TestReportsRiseAndKeepTheirPace(t *testing.T) {
+	const step = 10 * time.Millisecond // Every time here is a multiple of it.
+	eachSeed(t, 100, func(t *testing.T, r *rand.Rand) {
+		b := newBench(t, stage.Options{Progress: true})
+		b.client(tokenCall(1, 9))
+		began, last, lastValue := b.clock, time.Time{}, -1.0
+		serverReports, printsEvery := 0, choose(r, 3, 50, 1000)
+		for range 1 + r.IntN(2000) {
+			if r.IntN(printsEvery) == 0 {
+				b.stderr(fmt.Sprintf("\r%d%%", r.IntN(101)))
+			}
+			isServers := r.IntN(1500) == 0 || serverReports > 0 && r.IntN(20) == 0
+			if isServers {
+				serverReports++
+				delete(b.did, toClient)
+				b.stdout(notify("progress", fmt.Sprintf(`"progressToken":9,"progress":%d`, serverReports)))
+			}
+			if len(b.did[toClient]) == 0 && !isServers {
+				if b.wait(step); len(b.did[toClient]) == 0 {
+					if serverReports == 0 && b.clock.Sub(began) >= heartbeatInterval && b.clock.Sub(last) >= heartbeatInterval {
+						t.Fatalf("no report since %v", last)
+					}
+					continue
+				}
+			}
+			report := b.take()
+			value, _ := strconv.ParseFloat(string(rawjson.Get([]byte(report), "params", "progress")), 64)
+			if value <= lastValue || !isServers && (serverReports > 0 || b.clock.Sub(last) < progress.Interval) {
+				t.Fatalf("%v after %v, and after %d reports of the server's, came %s", b.clock.Sub(last), lastValue, serverReports, report)
+			}
+			last, lastValue = b.clock, value
+		}
+		b.stdout(answer(1, "0"))
+		if pause := last.Add(progress.Distance).Sub(b.clock); pause > 0 && serverReports == 0 {
+			b.wait(pause - 1)
+			b.expect(toClient)
+		}
+		b.stderr("\r100%")
+		b.wait(time.Minute)
+		b.expect(toClient, answer(1, "0"))
+	})
 }

@@ -1,6 +1,8 @@
 package stage_test
 
 import (
+	"fmt"
+	"math/rand/v2"
 	"testing"
 	"time"
 
@@ -53,4 +55,43 @@ func TestServerThatAnswersNothingAfterATimeoutIsReplaced(t *testing.T) {
 			t.Errorf("%s: stopped %d times", name, got)
 		}
 	}
+}
+
+func TestACallTimesOutAtItsLimitUnlessItHasEnded(t *testing.T) {
+	const step, steps = 100 * time.Millisecond, 10
+	eachSeed(t, 100, func(t *testing.T, r *rand.Rand) {
+		b := newBench(t, stage.Options{Timeout: steps * step})
+		open := map[int]bool{} // A call's id is the step in which it began.
+		for now := range 100 {
+			if r.IntN(2) == 0 {
+				open[now] = true
+				b.client(toolCall(now))
+			}
+			var want []string
+			switch id := now - r.IntN(2*steps); r.IntN(4) {
+			case 0:
+				b.client(cancel(id))
+				delete(open, id)
+			case 1, 2:
+				if id >= 0 && (open[id] || id <= now-steps) {
+					b.stdout(answer(id, "0"))
+				}
+				if open[id] {
+					want = append(want, answer(id, "0"))
+				}
+				delete(open, id)
+			}
+			delete(b.did, toServer)
+			b.wait(step - 1)
+			b.expect(toClient, want...)
+			b.wait(1)
+			if id := now + 1 - steps; open[id] {
+				delete(open, id)
+				b.expect(toClient, fmt.Sprintf(`~"id":%d,"error"`, id))
+				b.expect(toServer, fmt.Sprintf(`~"requestId":%d,`, id))
+			}
+			b.expect(toClient)
+			b.expect(toServer)
+		}
+	})
 }

@@ -1,9 +1,15 @@
 package stage_test
 
 import (
+	"fmt"
+	"maps"
+	"math/rand/v2"
+	"slices"
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/mcpguard/mcp-guard/internal/rawjson"
 
 	"github.com/mcpguard/mcp-guard/internal/line"
 	"github.com/mcpguard/mcp-guard/internal/stage"
@@ -160,4 +166,90 @@ func TestCallsThatWaitAreNotSentToAServerThatDiedAsItsReplayEnded(t *testing.T) 
 	b.stdout(answer(2000000002, "{}"))
 	b.expect(toServer, "~initialize", "~2000000001", "~2000000002", toolCall(2))
 	b.expect(toClient, answer(1, "{}"))
+}
+
+// The client has three ids and three tokens, and the server goes on with the calls that were cancelled.
+func TestReusedIDsAndTokensNeverMixCallsUp(t *testing.T) {
+	type work struct {
+		id, token         string // the client's
+		wireID, wireToken string
+		number            int
+	}
+	eachSeed(t, 200, func(t *testing.T, r *rand.Rand) {
+		b := newBench(t, stage.Options{})
+		var atServer []*work
+		open := map[string]*work{}
+		for number := range 100 {
+			id := choose(r, "1", `"1"`, "2")
+			switch n := r.IntN(4); {
+			case n < 2 && open[id] == nil:
+				w := &work{id: id, token: choose(r, "1", `"1"`, "2"), number: number}
+				b.client(tokenCall(id, w.token))
+				request := []byte(b.did[toServer][0])
+				b.expect(toServer, "~tools/call")
+				w.wireID, w.wireToken = string(rawjson.Get(request, "id")), string(rawjson.Get(request, "params", "_meta", "progressToken"))
+				open[id], atServer = w, append(atServer, w)
+			case n == 0:
+				b.client(cancel(id))
+				b.expect(toServer, cancel(open[id].wireID))
+				delete(open, id)
+			case len(atServer) > 0:
+				i := r.IntN(len(atServer))
+				w := atServer[i]
+				atServer = slices.Delete(atServer, i, i+1)
+				report := func(token string) string {
+					return notify("progress", fmt.Sprintf(`"progressToken":%s,"progress":%d`, token, w.number))
+				}
+				b.stdout(report(w.wireToken), answer(w.wireID, resultFor(w.number)))
+				if open[w.id] == w {
+					b.expect(toClient, report(w.token), answer(w.id, resultFor(w.number)))
+					delete(open, w.id)
+				}
+				b.expect(toClient)
+			}
+		}
+	})
+}
+
+func TestANewServerIsToldTheSettingsThatHoldBeforeAnyCall(t *testing.T) {
+	eachSeed(t, 100, func(t *testing.T, r *rand.Rand) {
+		b := newBench(t, stage.Options{Restart: true})
+		b.client(message(0, "initialize", `"a":1`))
+		b.stdout(answer(0, "{}"))
+		b.client(notify("initialized", ""))
+		settings := map[string]string{} // the ends of the requests to repeat, by what they set
+		for id := 1; id < 60; id++ {
+			method, key := choose(r, "logging/setLevel", "resources/subscribe", "resources/unsubscribe"), choose(r, "x", "y")
+			params := fmt.Sprintf(`"uri":%q`, key)
+			if method == "logging/setLevel" {
+				key, params = "level", fmt.Sprintf(`"level":"%d"`, id)
+			}
+			b.client(message(id, method, params))
+			switch r.IntN(5) {
+			case 0:
+				b.stdout(fmt.Sprintf(`{"jsonrpc":"2.0","id":%d,"error":{"code":1,"message":"no"}}`, id))
+			case 1:
+				b.crash()
+				clear(b.did)
+				b.client(toolCall(`"next"`))
+				b.start()
+				for i := 0; i < len(b.did[toServer]); i++ {
+					if id := rawjson.Get([]byte(b.did[toServer][i]), "id"); id != nil {
+						b.stdout(answer(string(id), "{}"))
+					}
+				}
+				want := []string{`~"initialize","params":{"a":1}`, notify("initialized", "")}
+				for _, key := range slices.Sorted(maps.Keys(settings)) {
+					want = append(want, "~"+settings[key])
+				}
+				b.expect(toServer, append(want, toolCall(`"next"`))...)
+				b.expect(toClient, answer(`"next"`, "{}"))
+			default:
+				b.stdout(answer(id, "{}"))
+				if settings[key] = fmt.Sprintf(`%q,"params":{%s}`, method, params); method == "resources/unsubscribe" {
+					delete(settings, key)
+				}
+			}
+		}
+	})
 }
