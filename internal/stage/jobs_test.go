@@ -245,3 +245,34 @@ func TestQuestionOfAStatelessJobGoesToTheSameCall(t *testing.T) {
 		b.expect(toClient, `~"resultType":"complete"`, `~"resultType":"complete"`, answer(3, question))
 	})
 }
+
+func TestOnlyAResultThatWasSeenCountsAsCollected(t *testing.T) {
+	for _, collects := range []bool{false, true} {
+		withJobs(t, stage.Options{}, func(b *bench) {
+			b.client(toolCall(1))
+			job := b.awaitJob()
+			b.client(jobCall(2, waitTool, job, `,"waitSeconds":0`), jobCall(3, waitTool, job, ""))
+			if !collects {
+				b.client(cancel(3))
+			}
+			b.stdout(answer(1, "0"))
+			clear(b.did)
+			b.client(toolCall(4))
+			b.wait(jobAfter)
+			if got := b.take(); strings.Contains(got, "not collected") == collects {
+				b.t.Errorf("collected is %v, and a repeat of the call got %s", collects, got)
+			}
+		})
+	}
+}
+
+func TestJobOfARevisionThatOnlyTheServerKnowsCanBeCollected(t *testing.T) {
+	const meta = `,"_meta":{"io.modelcontextprotocol/protocolVersion":"2099-01-01"}`
+	withJobs(t, stage.Options{}, func(b *bench) {
+		b.client(message(1, "tools/call", `"name":"work"`+meta))
+		job := b.awaitJob()
+		b.stdout(answer(1, `"own"`))
+		b.client(message(2, "tools/call", fmt.Sprintf(`"name":"guard_wait","arguments":{"jobId":%q}`, job)+meta))
+		b.expect(toClient, `~"content":"own"`)
+	})
+}

@@ -71,11 +71,11 @@ func inBubble(t *testing.T, options stage.Options, log *journal.Journal, test fu
 }
 
 func useOwnHome(t *testing.T) {
-	home, err := os.MkdirTemp("", "home")
+	home, err := os.MkdirTemp("", "home") //nolint:usetesting // On Windows, t.TempDir fails the test for a file that is still locked.
 	if err != nil {
 		t.Fatal(err)
 	}
-	t.Cleanup(func() { _ = os.RemoveAll(home) }) // Unlike t.TempDir, this allows for the lock on the jobs' files, which is held for life.
+	t.Cleanup(func() { _ = os.RemoveAll(home) }) // The lock on the jobs' files is held for life.
 	for _, name := range []string{"HOME", "XDG_STATE_HOME", "XDG_CACHE_HOME", "LOCALAPPDATA"} {
 		t.Setenv(name, home)
 	}

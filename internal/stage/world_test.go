@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 	"time"
+	"unicode"
 
 	"github.com/mcpguard/mcp-guard/internal/rawjson"
 )
@@ -78,7 +79,7 @@ func (w *world) observe() {
 		}
 	}
 	for _, run := range w.did[toTool] {
-		w.workBegins(numberIn([]byte(run[strings.Index(run, "{"):])))
+		w.workBegins(numberIn([]byte(strings.TrimLeftFunc(run, unicode.IsLetter))))
 	}
 	delete(w.did, toTool)
 	if len(w.did[stopServer]) > 0 && w.running {
