@@ -29,9 +29,7 @@ func main() {
 	}
 	b := &bench{guard: os.Args[1], python: must(filepath.Abs(os.Args[2])), relay: build("relay"), server: build("server"), first: buildFirstRelease()}
 	// Hundreds of guards start here, and their logs would push out the user's own.
-	state := must(os.MkdirTemp("", "bench-state"))
-	defer func() { _ = os.RemoveAll(state) }()
-	must(0, os.Setenv("XDG_STATE_HOME", state))
+	must(0, os.Setenv("XDG_STATE_HOME", must(filepath.Abs("bin/bench-state"))))
 	for _, name := range []string{"PYTHONUNBUFFERED", "PYTHONDONTWRITEBYTECODE"} { // as a client would start them
 		_ = os.Unsetenv(name)
 	}
