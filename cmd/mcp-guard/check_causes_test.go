@@ -74,6 +74,7 @@ func TestCheckSaysWhatTheGuardDid(t *testing.T) {
 		`out(frame(id=ID, error="no"))`:                                           "mended-response true",
 		`out("a\n" + frame(id=ID, result="text"))`:                                "unusable-response false noise false",
 		`out("a\n"); sys.exit(1)`:                                                 "noise false died false",
+		`out(result()[:-4]); os._exit(1)`:                                         "torn-response false noise false died false",
 		`out("a\n" + result(isError=None))`:                                       "rejected-result false noise true",
 		`out(frame(id=ID, error={"code": -32603, "message": "mcp-guard: torn"}))`: "failed-request false",
 	} {

@@ -120,6 +120,7 @@ func TestCheckExplainsServersThatFail(t *testing.T) {
 	}{
 		{[]string{"no-such-server"}, nil, "startup: 1 cannot-start", "short PATH"},
 		{testkit.Actor(`sys.exit("no licence")`), nil, "startup: 1 died", "status 1; its last output:\nno licence"},
+		{testkit.Actor(`os.close(1); time.sleep(600)`), nil, "startup: 1 died", "closed its stdout"},
 		{testkit.Actor(`time.sleep(600)`), []string{"--timeout", "2s"}, "startup: 1 no-answer", "initialize within 2s"},
 		{testkit.Actor(`handle = lambda m: out(frame(id=m["id"], error={"code": 1, "message": "go away"}))`), nil, "startup: 1 refused", "go away"},
 	} {

@@ -67,7 +67,7 @@ func (s *connection) optionalRequest(ctx context.Context, method string, params 
 }
 
 func (s *connection) exchange(ctx context.Context, method string, params object, timeout time.Duration) ([]byte, error) {
-	s.locked(func() { s.sinceRequest = streams{} })
+	s.locked(func() { s.sinceRequest = streams{id: fmt.Sprint(s.lastID + 1)} })
 	s.lastReplies = s.send(ctx, method, params)
 	r := await(s.lastReplies, timeout)
 	if errors.Is(r.err, errTimedOut) {
@@ -79,6 +79,8 @@ func (s *connection) exchange(ctx context.Context, method string, params object,
 	case r.err != nil && !refused: // The check was interrupted, or the guard has ended with its server.
 		return nil, errNotAnswering
 	case isFromGuard(r.err) && s.ending.Load() != nil:
+		// The guard waits a moment before it gives up a response, and reports no fault if the server ends meanwhile.
+		s.locked(func() { s.findings.addFault(s.sinceRequest.loss, []byte(s.sinceRequest.id)) })
 		s.recordExit()
 		return nil, errNotAnswering
 	case isFromGuard(r.err):

@@ -24,7 +24,12 @@ func (s *connection) Read(packets [][]byte) (scanned func()) {
 
 // Fault implements [proxy.Observer].
 func (s *connection) Fault(fault line.Fault, sample []byte) {
-	s.locked(func() { s.findings.addFault(fault, sample) })
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.findings.addFault(fault, sample)
+	if fault == s.sinceRequest.loss {
+		s.sinceRequest.loss = ""
+	}
 }
 
 // FromProcess implements [proxy.Observer].
@@ -72,6 +77,10 @@ func (s *connection) inspectLocked(event *frame.Event) {
 		s.findings.addFrame(event)
 		if len(event.Data) > clientLimit {
 			s.findings.add(largeFrame, fmt.Sprintf("a frame of %d bytes", len(event.Data)))
+		}
+	case frame.Torn, frame.Oversized, frame.Malformed:
+		if event.ID != nil && string(event.ID) == s.sinceRequest.id {
+			s.sinceRequest.loss = map[frame.Kind]line.Fault{frame.Torn: line.Torn, frame.Oversized: line.Oversized, frame.Malformed: line.Unusable}[event.Kind]
 		}
 	}
 }

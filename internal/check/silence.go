@@ -11,13 +11,18 @@ import (
 
 	"github.com/mcpguard/mcp-guard/internal/child"
 	"github.com/mcpguard/mcp-guard/internal/child/explain"
+	"github.com/mcpguard/mcp-guard/internal/line"
 	"github.com/mcpguard/mcp-guard/internal/rawjson"
 )
 
 const streamSize = 1 << 20
 
-// streams holds the start of what a server wrote besides frames.
-type streams struct{ stdout, stderr []byte }
+// streams holds the start of what a server wrote besides frames, since one request.
+type streams struct {
+	stdout, stderr []byte
+	id             string     // of that request
+	loss           line.Fault // why its response could not be read, until the guard reports that
+}
 
 // A cause is a reason why a request got no answer. Its name is part of the JSON output.
 type cause struct{ name, summary, fix string }
