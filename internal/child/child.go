@@ -12,6 +12,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"runtime"
 	"sync/atomic"
 	"syscall"
 	"time"
@@ -65,13 +66,26 @@ type Process struct {
 	PageSize int
 
 	exit      Exit
-	outcome   outcome
 	tree      *tree
 	stopping  atomic.Bool
 	signalled atomic.Bool   // StopWith was called
 	exited    chan struct{} // closed when the process itself has exited and exit is set
-	treeEnded chan struct{} // closed when its whole tree has ended
 }
+
+// An order tells a tree what to do. The methods of [Process] describe each.
+type order struct {
+	verb   byte
+	signal syscall.Signal
+}
+
+const (
+	orderStop = iota
+	orderStopWith
+	orderKill
+	orderSignal
+	orderInterrupt
+	orderFollow
+)
 
 // An Exit is how a process ended.
 type Exit struct {
@@ -114,7 +128,7 @@ func start(spec Spec) (*Process, error) {
 	if spec.MoreEnv != nil {
 		cmd.Env = append(cmd.Environ(), spec.MoreEnv(cmd.Environ(), childEnds[0], childEnds[1])...)
 	}
-	p := &Process{Stdin: parentEnds[0], exited: make(chan struct{}), treeEnded: make(chan struct{})}
+	p := &Process{Stdin: parentEnds[0], exited: make(chan struct{})}
 	if spec.Stdout == PacketPipe && keepBoundaries(childEnds[1]) {
 		p.PageSize = os.Getpagesize()
 	}
@@ -145,14 +159,14 @@ func (p *Process) watch(isLauncher func() bool) {
 	p.Stdout.Finish()
 	p.Stderr.Finish()
 	close(p.exited)
-	p.outcome = p.tree.wait()
-	close(p.treeEnded)
+	<-p.tree.ended
+	p.tree.release()
 }
 
 // awaitSuccessors waits for the processes that a launcher left its streams to, and reports
 // whether it learned their exit. Not every system tells that, so it also watches the streams.
 func (p *Process) awaitSuccessors() bool {
-	p.tree.followSuccessors()
+	p.tree.send(order{verb: orderFollow})
 	ticker := time.NewTicker(100 * time.Millisecond)
 	defer ticker.Stop()
 	for wasHeld := true; ; {
@@ -175,7 +189,7 @@ func (p *Process) awaitSuccessors() bool {
 // [Spec.KillAfter]. It does nothing if the tree is being ended already.
 func (p *Process) Stop() {
 	if !p.stopping.Swap(true) {
-		p.tree.stop()
+		p.tree.send(order{verb: orderStop})
 	}
 }
 
@@ -184,20 +198,23 @@ func (p *Process) Stop() {
 func (p *Process) StopWith(signal syscall.Signal) {
 	p.signalled.Store(true)
 	p.stopping.Store(true)
-	p.tree.stopWith(signal)
+	p.tree.send(order{orderStopWith, signal})
 }
 
 // Signal sends a signal to the process alone, and does not end the tree. On Windows it does nothing.
-func (p *Process) Signal(signal syscall.Signal) { p.tree.signal(signal) }
+func (p *Process) Signal(signal syscall.Signal) { p.tree.send(order{orderSignal, signal}) }
 
 // Interrupt sends SIGINT to all of the tree that has not detached, and does
 // not end it. It reports false on Windows, which has no such signal.
-func (p *Process) Interrupt() bool { return p.tree.interrupt() }
+func (p *Process) Interrupt() bool {
+	p.tree.send(order{verb: orderInterrupt})
+	return runtime.GOOS != "windows"
+}
 
 // Kill ends the tree at once, with SIGKILL. It spares the same processes as Stop.
 func (p *Process) Kill() {
 	p.stopping.Store(true)
-	p.tree.kill()
+	p.tree.send(order{verb: orderKill})
 }
 
 // Exited is closed when the process itself has exited or, after StopWith, its whole tree.
@@ -210,18 +227,21 @@ func (p *Process) Exit() Exit {
 }
 
 // Wait waits until the whole tree has ended.
-func (p *Process) Wait() { <-p.treeEnded }
+func (p *Process) Wait() {
+	<-p.exited
+	<-p.tree.ended
+}
 
 // Detached waits until the tree has ended, and returns what was left running.
 func (p *Process) Detached() Detached {
 	p.Wait()
-	return p.outcome.detached
+	return p.tree.outcome.detached
 }
 
 // Ended waits until the tree has ended, and returns the other processes that had to be ended with this one.
 func (p *Process) Ended() Members {
 	p.Wait()
-	return p.outcome.ended
+	return p.tree.outcome.ended
 }
 
 func lookUp(args []string) (*exec.Cmd, error) {

@@ -64,7 +64,7 @@ os.close(write); os.read(read, 1)`
 	}
 	defer func() { _, _, _ = p.Stdin.Close(), p.Stdout.Close(), p.Stderr.Close() }()
 	select {
-	case <-p.treeEnded:
+	case <-p.tree.ended:
 	case <-time.After(testkit.Patience):
 		t.Error("the tree did not end")
 	}

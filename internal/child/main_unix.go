@@ -4,10 +4,10 @@ package child
 
 import (
 	"bufio"
+	"fmt"
 	"io"
 	"os"
 	"os/signal"
-	"strconv"
 	"syscall"
 	"time"
 )
@@ -33,8 +33,8 @@ func superviseForGuard() (status int) {
 	_ = syscall.SetNonblock(0, true)
 	socket := os.NewFile(0, "guard")
 	fromGuard := bufio.NewReader(socket)
-	p, ok := decodePlan(readList(fromGuard))
-	if !ok || len(streams) != 3 {
+	p, err := readPlan(fromGuard)
+	if err != nil || len(streams) != 3 {
 		return 2
 	}
 	p.streams = streams
@@ -47,12 +47,12 @@ func superviseForGuard() (status int) {
 	for _, fd := range streams {
 		_ = syscall.Close(int(fd))
 	}
-	_ = writeList(socket, reportStarted, strconv.Itoa(pid))
+	_, _ = fmt.Fprintf(socket, reportFormat, reportStarted, pid, "")
 
 	orders := make(chan order)
 	go readOrders(fromGuard, orders)
-	result := s.run(orders, func(status syscall.WaitStatus) { _ = writeList(socket, reportExited, strconv.Itoa(int(status))) })
-	if writeList(socket, result.encode()...) != nil && len(result.detached) > 0 {
+	result := s.run(orders, func(status syscall.WaitStatus) { _, _ = fmt.Fprintf(socket, reportFormat, reportExited, status, "") })
+	if _, err := socket.Write(result.encode()); err != nil && len(result.detached) > 0 {
 		// The guard was killed and cannot say it. Its stderr may be full, with nobody to read it.
 		time.AfterFunc(time.Second, func() { syscall.Exit(0) })
 		_, _ = os.Stderr.WriteString("mcp-guard: " + result.detached.String() + "\n")

@@ -6,7 +6,6 @@ import (
 	"bufio"
 	"errors"
 	"os"
-	"strconv"
 	"syscall"
 )
 
@@ -16,15 +15,14 @@ func (t *tree) startSupervisor(p plan) bool {
 	if err != nil {
 		return false
 	}
-	_ = writeList(socket, p.encode()...)
+	_, _ = socket.Write(p.encode())
 	reports := bufio.NewReader(socket)
-	started := readList(reports)
-	if len(started) != 2 || started[0] != reportStarted {
+	kind, server, _ := readReport(reports)
+	if kind != reportStarted {
 		_ = socket.Close()
 		awaitChild(pid)
 		return false
 	}
-	server, _ := strconv.Atoi(started[1])
 	go t.sendOrders(socket, pid)
 	go func() {
 		result, ended := t.readReports(reports)
@@ -99,19 +97,21 @@ func (t *tree) sendOrders(socket *os.File, pid int) {
 
 func (t *tree) readReports(reports *bufio.Reader) (result outcome, ended bool) {
 	for {
-		report := readList(reports)
-		switch {
-		case len(report) == 0:
+		switch kind, number, name := readReport(reports); kind {
+		case reportExited:
+			t.exits <- exitOf(syscall.WaitStatus(number))
+		case reportEnded:
+			result.ended = append(result.ended, Member{number, name})
+		case reportDetached:
+			result.detached = append(result.detached, Member{number, name})
+		case reportDone:
+			return result, true
+		default:
 			select {
 			case t.exits <- exitOf(syscall.WaitStatus(syscall.SIGKILL)):
 			default:
 			}
 			return outcome{}, false
-		case report[0] == reportExited:
-			status, _ := strconv.Atoi(report[1])
-			t.exits <- exitOf(syscall.WaitStatus(status))
-		case report[0] == reportEnded:
-			return decodeOutcome(report), true
 		}
 	}
 }

@@ -19,7 +19,7 @@ func command(args []string) (*exec.Cmd, error) { return lookUp(args) }
 
 // A tree is the guard's handle on a supervisor.
 type tree struct {
-	exits   chan Exit // the server's, then one for each followSuccessors; closed when the tree has ended
+	exits   chan Exit // the server's, then one for each orderFollow; closed when the tree has ended
 	orders  chan order
 	ended   chan struct{}
 	outcome outcome // set before ended is closed
@@ -58,28 +58,14 @@ func (t *tree) finish(o outcome) {
 	close(t.ended)
 }
 
-func (t *tree) send(verb byte, signal syscall.Signal) {
+func (t *tree) send(o order) {
 	select {
-	case t.orders <- order{verb, signal}:
+	case t.orders <- o:
 	case <-t.ended:
 	}
 }
 
-func (t *tree) stop()                          { t.send(orderStop, 0) }
-func (t *tree) stopWith(signal syscall.Signal) { t.send(orderStopWith, signal) }
-func (t *tree) signal(signal syscall.Signal)   { t.send(orderSignal, signal) }
-func (t *tree) kill()                          { t.send(orderKill, 0) }
-func (t *tree) followSuccessors()              { t.send(orderFollow, 0) }
-
-func (t *tree) interrupt() bool {
-	t.send(orderInterrupt, 0)
-	return true
-}
-
-func (t *tree) wait() outcome {
-	<-t.ended
-	return t.outcome
-}
+func (t *tree) release() {}
 
 // streamsAreHeld reports whether some process can still read the server's stdin, or,
 // once the guard has closed that, write to its stdout or stderr.

@@ -79,7 +79,7 @@ func startTree(cmd *exec.Cmd, _ streams, spec Spec) (*tree, error) {
 		}
 	}
 	if err != nil {
-		t.closeJobs()
+		t.release()
 		return nil, err
 	}
 	t.pid, t.stop = cmd.Process.Pid, sync.OnceFunc(t.end)
@@ -137,21 +137,16 @@ func (t *tree) end() {
 	close(t.ended)
 }
 
-func (t *tree) closeJobs() {
+func (t *tree) release() {
 	_ = windows.CloseHandle(t.inner)
 	_ = windows.CloseHandle(t.outer)
 }
 
-func (t *tree) stopWith(syscall.Signal) { t.stop() }
-func (t *tree) signal(syscall.Signal)   {}
-func (t *tree) kill()                   { t.stop() }
-func (t *tree) followSuccessors()       {}
-func (t *tree) interrupt() bool         { return false }
-
-func (t *tree) wait() outcome {
-	<-t.ended
-	t.closeJobs()
-	return t.outcome
+// send carries out the orders that end the tree. The others mean nothing on this system.
+func (t *tree) send(o order) {
+	if o.verb == orderStop || o.verb == orderStopWith || o.verb == orderKill {
+		t.stop()
+	}
 }
 
 // streamsAreHeld reports whether any process is left in the job, as a pipe here cannot be asked.

@@ -4,106 +4,64 @@ package child
 
 import (
 	"bufio"
-	"io"
+	"fmt"
+	"slices"
 	"strconv"
 	"strings"
-	"syscall"
-	"time"
 )
 
 // The guard and a supervisor process share a socket, which is the supervisor's stdin. The guard
 // sends the server's streams, the plan, and then orders of two bytes. The supervisor sends reports.
-// Plan and reports are lists, with one quoted string on each line and an empty line at the end.
+// Plan and reports are lines of numbers and quoted strings, which keeps bytes that are not UTF-8.
 
 // supervisorFlag is the only argument of a supervisor. Change its number with the format
 // above: on macOS the program's path may lead to another release, which must refuse it.
-const supervisorFlag = "--mcp-guard-supervisor-2"
+const supervisorFlag = "--mcp-guard-supervisor-3"
 
-// An order tells a supervisor what to do. The methods of [Process] describe each.
-type order struct {
-	verb   byte
-	signal syscall.Signal
-}
-
+// The first word of a report says what follows it. A number and a quoted name always do.
 const (
-	orderStop = iota
-	orderStopWith
-	orderKill
-	orderSignal
-	orderInterrupt
-	orderFollow
+	reportStarted  = "started"  // the server's pid
+	reportExited   = "exited"   // its wait status
+	reportEnded    = "ended"    // a process that had to be ended
+	reportDetached = "detached" // one that was left running
+	reportDone     = "done"     // nothing: the tree has ended
+
+	reportFormat = "%s %d %q\n"
+	planFormat   = "%q %q %d %d %t %d %d\n"
 )
 
-// The first word of a report says what follows it.
-const (
-	reportStarted = "started" // the server's pid
-	reportExited  = "exited"  // its wait status
-	reportEnded   = "ended"   // the fate, pid and name of each process that was ended or left running
-)
-
-func writeList(w io.Writer, words ...string) error {
-	var text []byte
-	for _, word := range words {
-		text = append(strconv.AppendQuoteToASCII(text, word), '\n')
+func readReport(r *bufio.Reader) (kind string, number int, name string) {
+	if _, err := fmt.Fscanf(r, reportFormat, &kind, &number, &name); err != nil {
+		return "", 0, ""
 	}
-	_, err := w.Write(append(text, '\n'))
-	return err
+	return kind, number, name
 }
 
-// readList returns nil at the end of the input.
-func readList(r *bufio.Reader) (words []string) {
-	for {
-		line, err := r.ReadString('\n')
-		if err != nil {
-			return nil
-		}
-		if line == "\n" {
-			return words
-		}
-		word, _ := strconv.Unquote(strings.TrimSuffix(line, "\n"))
-		words = append(words, word)
-	}
-}
-
-func (p plan) encode() []string {
-	head := []string{p.path, p.dir, p.killAfter.String(), strconv.FormatBool(p.endDetached), strconv.Itoa(len(p.args)), p.signalGrace.String()}
-	return append(append(head, p.args...), p.env...)
-}
-
-func decodePlan(words []string) (p plan, ok bool) {
-	const head = 6
-	if len(words) < head {
-		return p, false
-	}
-	p = plan{path: words[0], dir: words[1], endDetached: words[3] == "true"}
-	p.killAfter, _ = time.ParseDuration(words[2])
-	p.signalGrace, _ = time.ParseDuration(words[5])
-	count, _ := strconv.Atoi(words[4])
-	p.args, p.env = words[head:head+count], words[head+count:]
-	return p, true
-}
-
-const fateDetached, fateEnded = "detached", "ended"
-
-func (o outcome) encode() []string {
-	words := []string{reportEnded}
-	for _, p := range o.detached {
-		words = append(words, fateDetached, strconv.Itoa(p.PID), p.Name)
-	}
-	for _, p := range o.ended {
-		words = append(words, fateEnded, strconv.Itoa(p.PID), p.Name)
-	}
-	return words
-}
-
-func decodeOutcome(words []string) (o outcome) {
-	for i := 1; i+2 < len(words); i += 3 {
-		pid, _ := strconv.Atoi(words[i+1])
-		if words[i] == fateDetached {
-			o.detached = append(o.detached, Member{pid, words[i+2]})
-		} else {
-			o.ended = append(o.ended, Member{pid, words[i+2]})
+func (o outcome) encode() (text []byte) {
+	for kind, members := range map[string]Members{reportEnded: o.ended, reportDetached: Members(o.detached)} {
+		for _, p := range members {
+			text = fmt.Appendf(text, reportFormat, kind, p.PID, p.Name)
 		}
 	}
-	return o
+	return fmt.Appendf(text, reportFormat, reportDone, 0, "")
+}
+
+func (p plan) encode() []byte {
+	text := fmt.Appendf(nil, planFormat, p.path, p.dir, p.killAfter, p.signalGrace, p.endDetached, len(p.args), len(p.env))
+	for _, word := range slices.Concat(p.args, p.env) {
+		text = fmt.Appendf(text, "%q\n", word)
+	}
+	return text
+}
+
+func readPlan(r *bufio.Reader) (p plan, err error) {
+	var args, variables int
+	_, err = fmt.Fscanf(r, planFormat, &p.path, &p.dir, &p.killAfter, &p.signalGrace, &p.endDetached, &args, &variables)
+	words := make([]string, args+variables)
+	for i := 0; err == nil && i < len(words); i++ {
+		words[i], err = r.ReadString('\n')
+		words[i], _ = strconv.Unquote(strings.TrimSuffix(words[i], "\n"))
+	}
+	p.args, p.env = words[:args], words[args:]
+	return p, err
 }
