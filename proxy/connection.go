@@ -6,6 +6,7 @@ import (
 	"runtime/debug"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/mcpguard/mcp-guard/internal/child"
@@ -25,7 +26,8 @@ type connection struct {
 	config  Config
 	sink    *noise.Sink
 	journal *journal.Journal // nil unless Config.KeepLog is set
-	client  *outbox
+	log     *noise.Log
+	client  atomic.Pointer[client] // changes under the lock
 
 	// stopping ends when the server is to be stopped and none may follow.
 	stopping context.Context
@@ -34,7 +36,11 @@ type connection struct {
 	aborted context.Context
 	abort   context.CancelFunc
 
-	clientClosed    chan struct{}
+	clientClosed    chan struct{} // closed when no more input will come, from this client or another
+	serverGone      chan struct{} // closed when no more processes will
+	arrivals        chan *client
+	retirements     chan chan<- bool
+	ticks           atomic.Int32 // how many wait for the readers of the server
 	freeMemoryTimer *time.Timer
 
 	mu       sync.Mutex // guards the fields below
@@ -47,13 +53,16 @@ type connection struct {
 	timerDue time.Time // zero unless the timer is running
 }
 
-func newConnection(ctx context.Context, config Config, sink *noise.Sink) *connection {
-	c := &connection{config: config, sink: sink, clientClosed: make(chan struct{})}
+func newConnection(ctx context.Context, config Config, log *noise.Log) *connection {
+	c := &connection{
+		config: config, sink: noise.NewSink(config.Stderr, log), log: log,
+		clientClosed: make(chan struct{}), serverGone: make(chan struct{}), arrivals: make(chan *client), retirements: make(chan chan<- bool),
+	}
 	c.updated.L = &c.mu
 	c.process = processEnd{connection: c, starts: make(chan line.Message, 1)}
 	c.aborted, c.abort = context.WithCancel(ctx)
 	c.stopping, c.stop = context.WithCancelCause(c.aborted)
-	c.client = newOutbox(config.Stdout, c.abort)
+	c.client.Store(c.newClient(config.Client))
 	c.timer = stoppedTimer(c.tick)
 	c.freeMemoryTimer = stoppedTimer(debug.FreeOSMemory)
 	return c
@@ -96,9 +105,11 @@ func (c *connection) tick() {
 	if due.IsZero() || due.After(time.Now()) {
 		return // Another tick has done the work, and has set the timer again if need be.
 	}
+	c.ticks.Add(1)
 	for _, output := range outputs {
 		output.CatchUp(c.aborted)
 	}
+	c.ticks.Add(-1)
 	c.Do(func() {
 		c.timerDue = time.Time{}
 		c.stack.Tick(due)
@@ -129,9 +140,11 @@ func (c *connection) freeMemoryAfter(frameSize int) {
 	}
 }
 
-func (c *connection) isClientClosed() bool {
+func (c *connection) isClientClosed() bool { return isClosed(c.clientClosed) }
+
+func isClosed(event <-chan struct{}) bool {
 	select {
-	case <-c.clientClosed:
+	case <-event:
 		return true
 	default:
 		return false

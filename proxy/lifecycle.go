@@ -25,16 +25,15 @@ const (
 
 // run is the life of a connection.
 func (c *connection) run() (status int) {
-	go c.relayClient()
-	go c.countGrace()
 	done := make(chan struct{})
 	defer close(done)
-	go c.passOnSignals(done)
+	go c.attendClients(done)
 
 	if len(c.config.Command) == 0 {
 		c.await(c.stopping, c.isClientClosed)
 	} else {
 		status = c.runServers()
+		close(c.serverGone)
 		c.linger(firstRequestWait, func() bool { return c.stack.Calls.HeardRequest() || c.isClientClosed() })
 		c.stayForJobs()
 	}
@@ -45,11 +44,14 @@ func (c *connection) run() (status int) {
 	var awaitTools func()
 	c.Do(func() {
 		c.stack.Calls.FailAll("the connection ended before the request was answered")
+		if c.stack.Jobs != nil {
+			c.stack.Jobs.FailQueued("the guard ended before the job began")
+		}
 		awaitTools = c.stack.StopTools()
 	})
 	awaitTools()
-	c.flushJobs()
-	c.awaitUnlessStalled(c.client.flush)
+	c.closeJobs()
+	c.awaitUnlessStalled(c.client.Load().flush)
 	c.awaitUnlessStalled(c.sink.Flush)
 
 	c.abort()
@@ -58,28 +60,20 @@ func (c *connection) run() (status int) {
 	return status
 }
 
-// countGrace leaves out the time in which the client is behind, as the server then waits for it too.
-func (c *connection) countGrace() {
-	select {
-	case <-c.clientClosed:
-	case <-c.stopping.Done():
-		return
-	}
-	taken, lastTook := c.client.progress(), time.Now()
+// awaitGrace reports whether the grace ran out before ctx ended. It leaves out the
+// time in which the client is behind, as the server then waits for it too.
+func (c *connection) awaitGrace(ctx context.Context) (isOver bool) {
+	client := c.client.Load()
 	for left := c.config.Grace; left > 0; {
 		began := time.Now()
-		if !c.sleep(min(left, graceStep)) {
-			return
+		if !sleep(ctx, min(left, graceStep)) {
+			return false
 		}
-		isBehind := c.client.isBehind()
-		if now := c.client.progress(); now != taken || !isBehind {
-			taken, lastTook = now, time.Now()
-		}
-		if !isBehind || time.Since(lastTook) > deafTimeout {
+		if client.queued() == 0 || client.stalledFor() > deafTimeout {
 			left -= time.Since(began)
 		}
 	}
-	c.stop(errGraceOver)
+	return true
 }
 
 // runServers runs the command each time that the line asks for it, and returns the last status.
@@ -108,6 +102,7 @@ func (c *connection) runServer(noHook, isFirst bool) (status int) {
 	end.Final = end.Final || c.stopping.Err() != nil
 	c.Do(func() {
 		c.server = nil
+		end.Final = end.Final || c.client.Load().isAbsent && !c.stack.Jobs.HasUnfinished()
 		c.process.ToClient(line.Message{Kind: line.Ended, Ending: &end})
 	})
 	if s != nil {
@@ -119,12 +114,12 @@ func (c *connection) runServer(noHook, isFirst bool) (status int) {
 	return status
 }
 
-// sleep reports false if the guard began to stop meanwhile.
-func (c *connection) sleep(d time.Duration) bool {
+// sleep reports false if ctx ended meanwhile.
+func sleep(ctx context.Context, d time.Duration) bool {
 	select {
 	case <-time.After(d):
 		return true
-	case <-c.stopping.Done():
+	case <-ctx.Done():
 		return false
 	}
 }
@@ -145,12 +140,12 @@ func (c *connection) awaitUnlessStalled(wait func()) {
 		wait()
 	}()
 	for {
-		before := c.client.progress() + c.sink.Progress()
+		before := c.client.Load().progress() + c.sink.Progress()
 		select {
 		case <-done:
 			return
 		case <-time.After(stallTimeout):
-			if c.stopping.Err() != nil && c.client.progress()+c.sink.Progress() == before {
+			if c.stopping.Err() != nil && c.client.Load().progress()+c.sink.Progress() == before {
 				return
 			}
 		case <-c.aborted.Done():
@@ -158,7 +153,7 @@ func (c *connection) awaitUnlessStalled(wait func()) {
 			case <-done:
 				return
 			case <-time.After(abortTimeout):
-				if c.client.progress()+c.sink.Progress() == before {
+				if c.client.Load().progress()+c.sink.Progress() == before {
 					return
 				}
 			}

@@ -42,6 +42,7 @@ type outbox struct {
 	// Both only grow, and their difference is what is queued or being written.
 	// Bytes that are discarded after a failure count as written.
 	added, written int64
+	writeBegan     time.Time
 
 	writing   bool   // a goroutine has taken the queue and is writing it; there is at most one
 	draining  bool   // the goroutine of flushAsync is running; there is at most one
@@ -150,11 +151,21 @@ func (o *outbox) progress() int64 {
 	return o.written
 }
 
-// isBehind reports whether bytes wait for the peer to take them.
-func (o *outbox) isBehind() bool {
+// queued returns how many bytes wait for the peer to take them.
+func (o *outbox) queued() int64 {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	return o.written < o.added
+	return o.added - o.written
+}
+
+// stalledFor returns how long the write that is under way has taken.
+func (o *outbox) stalledFor() time.Duration {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if !o.writing {
+		return 0
+	}
+	return time.Since(o.writeBegan)
 }
 
 func (o *outbox) writeUpToLocked(target int64) {
@@ -186,6 +197,7 @@ func (o *outbox) writeLocked(data []byte) {
 	for len(data) > 0 {
 		n := min(len(data), writeSize)
 		if !o.failed {
+			o.writeBegan = time.Now()
 			o.mu.Unlock()
 			_, err := blocking.Writer(o.out).Write(data[:n])
 			if err != nil {

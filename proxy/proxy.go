@@ -15,6 +15,7 @@ import (
 
 	"github.com/mcpguard/mcp-guard/internal/child"
 	"github.com/mcpguard/mcp-guard/internal/child/explain"
+	"github.com/mcpguard/mcp-guard/internal/jobstore"
 	"github.com/mcpguard/mcp-guard/internal/journal"
 	"github.com/mcpguard/mcp-guard/internal/mcp"
 	"github.com/mcpguard/mcp-guard/internal/noise"
@@ -22,50 +23,64 @@ import (
 	"github.com/mcpguard/mcp-guard/internal/stage"
 )
 
+// A Client is the client's side of a connection.
+type Client struct {
+	Stdin  io.Reader
+	Stdout io.Writer
+	// Signals, if set, brings signals to pass on to the server, each as it comes. SIGINT, SIGTERM, SIGHUP and SIGQUIT
+	// also mean that the client leaves, and SIGKILL that it is gone.
+	Signals <-chan os.Signal
+	// Release is called if the guard goes on without this client, with the status that the client is to see.
+	Release func(status int)
+}
+
 // Config describes a connection. The three streams are required.
 type Config struct {
 	stage.Options
+	Client
+	Stderr io.Writer
 	// Command is the server and its arguments. Without one, the guard serves its tools alone.
 	Command []string
 	Env     []string // the server's; nil for the guard's own
-	// The client's side of the connection.
-	Stdin          io.Reader
-	Stdout, Stderr io.Writer
 
-	Log       string        // a file that also gets all that goes to Stderr
-	Grace     time.Duration // how long the server may go on after Stdin ends, or after one of Signals
-	PTY       bool          // give the server a terminal as stdout
-	PlainPipe bool          // do without the boundaries of its writes, as on systems other than Linux
-	NoIsolate bool          // leave a Python server's streams alone
+	Store *jobstore.Store // needed for jobs
+	// Keep is how long jobs that have ended wait for another client. With zero, all ends with the first client.
+	Keep time.Duration
+
+	Log       string // a file that also gets all that goes to Stderr
+	PTY       bool   // give the server a terminal as stdout
+	PlainPipe bool   // do without the boundaries of its writes, as on systems other than Linux
+	NoIsolate bool   // leave a Python server's streams alone
 
 	// KeepLog keeps a private log in the user's state folder, which "mcp-guard logs" shows.
 	KeepLog bool
 	// EndDetached also ends the processes that ignore SIGHUP or took a session of their own.
 	EndDetached bool
-	// Signals, if set, brings signals to pass on to the server, each as it comes. SIGINT,
-	// SIGTERM, SIGHUP and SIGQUIT also end the connection, as the end of the context does.
-	Signals <-chan os.Signal
 	// Observer, if set, is told what the server does.
 	Observer Observer
 }
 
-// Run guards a server until it has ended for good. When ctx ends, it stops the
-// server with SIGTERM. The status is the server's, 128+n after signal n, or 126 or
-// 127 if it did not start. An error means that the Config cannot be used.
-//
-// A read of Stdin that is under way when Run returns is left to finish by itself.
+// Run is [New] and [Guard.Run].
 func Run(ctx context.Context, config Config) (status int, err error) {
+	guard, err := New(ctx, config)
+	if err != nil {
+		return 0, err
+	}
+	return guard.Run(), nil
+}
+
+// New prepares a guard, which stops its server with SIGTERM when ctx ends. An error means that the Config cannot be used.
+func New(ctx context.Context, config Config) (_ *Guard, err error) {
 	config.MaxFrame = cmp.Or(config.MaxFrame, mcp.LongestLine)
 	var log *noise.Log
 	if config.Log != "" {
 		log, err = noise.OpenLog(config.Log)
 		if err != nil {
-			return 0, fmt.Errorf("opening the log: %w", err)
+			return nil, fmt.Errorf("opening the log: %w", err)
 		}
-		defer log.Close()
 	}
-	c := newConnection(ctx, config, noise.NewSink(config.Stderr, log))
-	around := stage.Surroundings{Host: c, WriteClient: c.writeClient, Secrets: secret.New(append(os.Environ(), config.Env...), config.Command)}
+	c := newConnection(ctx, config, log)
+	around := stage.Surroundings{Host: c, WriteClient: c.writeClient, Store: config.Store, Secrets: secret.New(append(os.Environ(), config.Env...), config.Command)}
 	loggedCommand := os.Args // Without a server, a log is found by the guard's own command.
 	if len(config.Command) > 0 {
 		around.Process, around.Hint, loggedCommand = &c.process, explain.LaunchHint(config.Command), config.Command
@@ -82,7 +97,17 @@ func Run(ctx context.Context, config Config) (status int, err error) {
 	if around.Hint != "" {
 		c.say("hint: " + around.Hint)
 	}
-	status = c.run()
-	c.journal.Close(status)
-	return status, nil
+	return &Guard{c}, nil
+}
+
+// A Guard is one server, and the clients that it has in turn.
+type Guard struct{ c *connection }
+
+// Run guards the server until it has ended for good. The status is the server's, 128+n after signal n,
+// or 126 or 127 if it did not start. A read of Stdin that is under way is left to finish by itself.
+func (g *Guard) Run() (status int) {
+	status = g.c.run()
+	g.c.journal.Close(status)
+	g.c.log.Close()
+	return status
 }

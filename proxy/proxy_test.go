@@ -12,6 +12,7 @@ import (
 
 	"go.uber.org/goleak"
 
+	"github.com/mcpguard/mcp-guard/internal/stage"
 	"github.com/mcpguard/mcp-guard/proxy"
 )
 
@@ -28,10 +29,9 @@ func ExampleRun() {
 	var stderr strings.Builder
 	status, err := proxy.Run(context.Background(), proxy.Config{
 		Command:   []string{"sh", "-c", `read request; echo 'working...{"jsonrpc":"2.0","id":1,"result":{}}'`},
-		Stdin:     strings.NewReader(`{"jsonrpc":"2.0","id":1,"method":"ping"}` + "\n"),
-		Stdout:    os.Stdout,
+		Client:    proxy.Client{Stdin: strings.NewReader(`{"jsonrpc":"2.0","id":1,"method":"ping"}` + "\n"), Stdout: os.Stdout},
 		Stderr:    &stderr,
-		Grace:     time.Minute,
+		Options:   stage.Options{Grace: time.Minute},
 		NoIsolate: true,
 	})
 	fmt.Println(stderr.String(), status, err)

@@ -18,17 +18,20 @@ const (
 	hangupInterval = 50 * time.Millisecond
 )
 
-func (c *connection) relayClient() {
+func (c *connection) relayClient(from *client) {
 	limit := max(mcp.LongestLine, c.config.MaxFrame)
-	writer, reader := c.newWriter(), mcp.NewLineReader(blocking.Reader(c.config.Stdin), limit)
+	writer, reader := c.newWriter(), mcp.NewLineReader(blocking.Reader(from.Stdin), limit)
 	for {
 		if reader.Unfinished() > readAhead {
-			c.awaitRoomForClient() // Two large lines are not held at once.
+			c.awaitRoomForClient(from) // Two large lines are not held at once.
 		}
 		lines, err := reader.Read()
 		if len(lines) > 0 {
-			c.awaitRoomForClient()
+			isFull := c.awaitRoomForClient(from)
 			writer.do(func() {
+				if c.stack.IsFull = isFull; c.client.Load() != from {
+					return
+				}
 				for i := range lines {
 					c.stack.Client.Read(&lines[i])
 				}
@@ -36,8 +39,7 @@ func (c *connection) relayClient() {
 			c.freeMemoryAfter(max(len(lines[0].Raw), lines[0].Limit))
 		}
 		if err != nil {
-			close(c.clientClosed)
-			writer.do(func() { c.stack.Client.ToServer(line.Message{Kind: line.InputEnded}) })
+			close(from.inputEnded)
 			return
 		}
 	}
@@ -45,16 +47,21 @@ func (c *connection) relayClient() {
 
 // awaitRoomForClient waits while too much of the client's waits already, for a server to start or to read.
 // Once the client has closed its side, no more can come than its pipe holds, so that is read at once.
-func (c *connection) awaitRoomForClient() {
+// While a job is in the way, all is read, as the order to end the job may be among it. It then reports whether calls must be refused.
+func (c *connection) awaitRoomForClient(from *client) (isFull bool) {
 	for {
 		c.mu.Lock()
-		server, hasRoom := c.server, c.stack.Backlog < readAhead
+		server, waiting := c.server, int64(c.stack.Backlog)
+		isJobInTheWay := c.stack.Jobs != nil && (c.stack.Jobs.IsBlocked() || c.stack.Jobs.HasUnfinished())
 		c.mu.Unlock()
-		if hasRoom && (server == nil || server.stdin.waitBelow(readAhead, hangupInterval)) {
-			return
-		}
-		if hasHungUp(c.config.Stdin) || c.aborted.Err() != nil {
-			return
+		hasRoom := waiting < readAhead
+		switch {
+		case isJobInTheWay && server != nil:
+			return waiting+server.stdin.queued() > mcp.LongestLine
+		case hasRoom && (server == nil || server.stdin.waitBelow(readAhead, hangupInterval)):
+			return false
+		case hasHungUp(from.Stdin) || c.aborted.Err() != nil || c.client.Load() != from:
+			return false
 		}
 		if !hasRoom {
 			time.Sleep(hangupInterval)
@@ -65,18 +72,20 @@ func (c *connection) awaitRoomForClient() {
 // relayServer scans one source of frames: the server's stdout, or a private channel.
 func (c *connection) relayServer(s *server, scanner *frame.Scanner, source line.Source) {
 	writer := c.newWriter()
-	writer.waitsForClient = true
+	writer.waitsForClient = c.stack.Jobs == nil
 	defer writer.stream.End()
 	for {
 		events, err := scanner.Scan()
 		if len(events) > 0 {
-			size := 0
+			size, isDeaf := 0, !writer.waitsForClient && c.awaitRoomAtClient()
 			writer.do(func() {
+				c.stack.Client.DropsNotifications = isDeaf && c.stack.Jobs.HasUnfinished()
 				for i := range events {
 					c.process.ToClient(line.Message{Kind: line.Scanned, Source: source, Event: &events[i]})
 					size = max(size, len(events[i].Data))
 					s.sawFrame = s.sawFrame || events[i].Kind == frame.Frame
 				}
+				c.stack.Client.DropsNotifications = false
 			})
 			c.freeMemoryAfter(size)
 		}

@@ -16,6 +16,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/mcpguard/mcp-guard/internal/jobstore"
 	"github.com/mcpguard/mcp-guard/internal/stage"
 	"github.com/mcpguard/mcp-guard/internal/testkit"
 	"github.com/mcpguard/mcp-guard/proxy"
@@ -104,8 +105,8 @@ func TestSoakWithJobs(t *testing.T) {
 	running.Go(func() {
 		defer stdout.Close()
 		config := proxy.Config{
-			Command: []string{self, "soak-server", pidFile}, Stdin: stdin, Stdout: stdout, Stderr: io.Discard,
-			Grace: time.Minute, Options: stage.Options{Restart: true, JobAfter: 5 * time.Millisecond},
+			Command: []string{self, "soak-server", pidFile}, Client: proxy.Client{Stdin: stdin, Stdout: stdout}, Stderr: io.Discard,
+			Store: jobstore.New("soak", jobstore.Origin{Keeper: "soak"}), Options: stage.Options{Grace: time.Minute, Restart: true, JobAfter: 5 * time.Millisecond},
 		}
 		if _, err := proxy.Run(t.Context(), config); err != nil {
 			t.Error(err)

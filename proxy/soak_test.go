@@ -147,7 +147,7 @@ func TestSoak(t *testing.T) {
 	var running sync.WaitGroup
 	running.Go(func() {
 		defer stdout.Close()
-		config := proxy.Config{Command: []string{self, "soak-server", pidFile}, Stdin: stdin, Stdout: stdout, Stderr: stderr, Grace: time.Minute, Options: stage.Options{Restart: true}}
+		config := proxy.Config{Command: []string{self, "soak-server", pidFile}, Client: proxy.Client{Stdin: stdin, Stdout: stdout}, Stderr: stderr, Options: stage.Options{Grace: time.Minute, Restart: true}}
 		if _, err := proxy.Run(t.Context(), config); err != nil {
 			t.Error(err)
 		}

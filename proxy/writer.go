@@ -1,6 +1,7 @@
 package proxy
 
 import (
+	"bytes"
 	"time"
 
 	"github.com/mcpguard/mcp-guard/internal/journal"
@@ -22,7 +23,7 @@ type writer struct {
 	stream         *noise.Stream
 
 	// What is left to do once the lock is released.
-	toClient bool
+	toClient *outbox
 	toServer *outbox
 	toStderr []stderrText
 }
@@ -47,10 +48,10 @@ func (w *writer) do(f func()) {
 	if w.toServer != nil {
 		w.toServer.flushAsync()
 	}
-	if w.toClient && w.waitsForClient {
-		w.client.flush()
-	} else if w.toClient {
-		w.client.flushAsync()
+	if w.toClient != nil && w.waitsForClient {
+		w.toClient.flush()
+	} else if w.toClient != nil {
+		w.toClient.flushAsync()
 	}
 	for _, text := range w.toStderr {
 		if text.diverted == nil {
@@ -60,7 +61,7 @@ func (w *writer) do(f func()) {
 		}
 	}
 	clear(w.toStderr)
-	w.toClient, w.toServer, w.toStderr = false, nil, w.toStderr[:0]
+	w.toClient, w.toServer, w.toStderr = nil, nil, w.toStderr[:0]
 }
 
 // Do implements [line.Host]. It never waits for the client.
@@ -86,6 +87,9 @@ func (c *connection) Report(fault line.Fault, data []byte, isDiverted bool) {
 }
 
 func (c *connection) writeClient(data []byte) {
-	c.client.add(data, lentToClientFrom)
-	c.writer.toClient = true
+	if c.stack.Jobs != nil && len(data) >= lentToClientFrom {
+		data = bytes.Clone(data) // With jobs, no reader can afford to wait until the client has taken it.
+	}
+	c.writer.toClient = c.client.Load().outbox
+	c.writer.toClient.add(data, lentToClientFrom)
 }

@@ -42,7 +42,8 @@ const (
 
 // Options are the settings of a [Runtime].
 type Options struct {
-	Python string // the interpreter for calls that name none
+	MaxRunning int    // how many scripts run at once; zero for 8
+	Python     string // the interpreter for calls that name none
 	// MaxTimeout is the cap on timeoutSeconds. Zero means 10 minutes, or with Jobs 24 hours.
 	MaxTimeout time.Duration
 	// Jobs says that the client need not wait for a call, so that one which names no timeout gets MaxTimeout.
@@ -88,7 +89,7 @@ func New(o Options) *Runtime {
 		settings.DefaultTimeout = min(defaultTimeout, settings.MaxTimeout)
 	}
 	r := &Runtime{
-		options: o, settings: settings, slots: make(chan struct{}, maxRunning),
+		options: o, settings: settings, slots: make(chan struct{}, cmp.Or(o.MaxRunning, maxRunning)),
 		masker: secret.New(os.Environ(), os.Args), log: runlog.Log{File: o.Log, Stderr: o.Stderr},
 	}
 	r.sessions = session.NewTable(r.masker, &r.log, &r.workspaces)

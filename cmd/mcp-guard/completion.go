@@ -9,7 +9,7 @@ import (
 	"github.com/mcpguard/mcp-guard/internal/clientconfig"
 )
 
-// The scripts are static. The library's own would run the command line being
+// The scripts run nothing but "mcp-guard jobs". The library's own would run the command line being
 // typed, and so might start a server.
 var completions = map[string]func(*cli.App) string{"bash": bashCompletion, "fish": fishCompletion, "zsh": zshCompletion}
 
@@ -32,6 +32,12 @@ func (in *invocation) completionCommand() *cli.Command {
 		},
 	}
 }
+
+const (
+	jobActionWords = "output result stop remove"
+	// listJobIDs is a pipeline in all three shells.
+	listJobIDs = `mcp-guard jobs 2>/dev/null | grep -oE "^[0-9a-f]{12}"`
+)
 
 // choices returns the words that may follow a flag, if they are few.
 func choices(flag string) string {
@@ -77,6 +83,9 @@ func bashCompletion(app *cli.App) string {
 %s    *) words='%s' ;;
   esac
   [ "$COMP_CWORD" -eq 1 ] && words='%[2]s %s'
+  if [ "${COMP_WORDS[1]}" = jobs ] && [ "$COMP_CWORD" -gt 1 ] && [ "${current#-}" = "$current" ]; then
+    [ "$COMP_CWORD" -eq 2 ] && words='%s' || words=$(%s)
+  fi
   case ${COMP_WORDS[COMP_CWORD-1]} in
     --attach) words='%s' ;;
     --client) words='%s' ;;
@@ -87,7 +96,7 @@ func bashCompletion(app *cli.App) string {
   COMPREPLY=($(compgen -W "$words" -- "$current"))
 }
 complete -o default -F _mcp_guard mcp-guard
-`, cases.String(), flagWords(app.Flags), commandNames(app), choices("attach"), choices("client"), choices("structured"))
+`, cases.String(), flagWords(app.Flags), commandNames(app), jobActionWords, listJobIDs, choices("attach"), choices("client"), choices("structured"))
 }
 
 func zshCompletion(app *cli.App) string {
@@ -113,5 +122,8 @@ func fishCompletion(app *cli.App) string {
 	for _, command := range app.Commands {
 		add("__fish_seen_subcommand_from "+command.Name, command.Flags)
 	}
+	const inJobs, hasAction = "__fish_seen_subcommand_from jobs", "__fish_seen_subcommand_from " + jobActionWords
+	fmt.Fprintf(&script, "complete -c mcp-guard -f -n '%s; and not %s' -a '%s'\n", inJobs, hasAction, jobActionWords)
+	fmt.Fprintf(&script, "complete -c mcp-guard -f -n '%s; and %s' -a '(%s)'\n", inJobs, hasAction, listJobIDs)
 	return script.String()
 }

@@ -63,6 +63,15 @@ func parsePositiveTime(text string) (time.Duration, error) {
 	return d, err
 }
 
+// parseLimit takes a whole number above zero, and "off" for zero.
+func parseLimit(text string) (int, error) {
+	n, err := strconv.Atoi(text)
+	if text != "off" && (err != nil || n < 1) {
+		return 0, errors.New("give a whole number above zero")
+	}
+	return n, nil
+}
+
 var sizeUnits = map[string]float64{
 	"": 1, "b": 1, "kb": 1e3, "mb": 1e6, "gb": 1e9,
 	"k": 1 << 10, "kib": 1 << 10, "m": 1 << 20, "mib": 1 << 20, "g": 1 << 30, "gib": 1 << 30,

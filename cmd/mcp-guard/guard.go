@@ -1,8 +1,6 @@
 package main
 
 import (
-	"context"
-	"os"
 	"slices"
 	"time"
 
@@ -10,7 +8,6 @@ import (
 
 	"github.com/mcpguard/mcp-guard/internal/stage"
 	"github.com/mcpguard/mcp-guard/internal/stage/attach"
-	"github.com/mcpguard/mcp-guard/internal/stage/tools"
 	"github.com/mcpguard/mcp-guard/proxy"
 )
 
@@ -50,10 +47,10 @@ func guardFlags() []cli.Flag {
 // guardConfig reads the guard's flags.
 func guardConfig(c *cli.Context) (proxy.Config, error) {
 	config := proxy.Config{
-		Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr,
 		Options: stage.Options{
 			MaxFrame:      valueOf[int](c, "max-frame"),
 			Timeout:       valueOf[time.Duration](c, "timeout"),
+			Grace:         valueOf[time.Duration](c, "grace"),
 			Restart:       c.Bool("restart"),
 			Progress:      c.Bool("progress"),
 			Attach:        valueOf[attach.When](c, "attach"),
@@ -61,15 +58,12 @@ func guardConfig(c *cli.Context) (proxy.Config, error) {
 		},
 		Log:         c.String("log"),
 		KeepLog:     !c.Bool("no-log"),
-		Grace:       valueOf[time.Duration](c, "grace"),
 		PTY:         c.Bool("pty"),
 		PlainPipe:   c.Bool("plain-pipe"),
 		EndDetached: c.Bool("end-detached"),
 		NoIsolate:   c.Bool("no-isolate"),
 	}
-	var err error
-	config.JobAfter, err = jobAfter(c)
-	if err != nil {
+	if err := readJobFlags(c, &config); err != nil {
 		return config, err
 	}
 	switch {
@@ -91,19 +85,5 @@ func (in *invocation) guard(c *cli.Context) error {
 		return err
 	}
 	config.Command = in.command
-	if c.Bool("python-runtime") {
-		tool, closeTool, err := pythonTool(c, in.command)
-		if err != nil {
-			return err
-		}
-		defer closeTool()
-		config.Tools = []tools.Tool{tool}
-	}
-	// The context ends on a signal too, which would stop the server with SIGTERM whatever the signal was.
-	config.Signals = signalsOf(c.Context)
-	in.status, err = proxy.Run(context.WithoutCancel(c.Context), config)
-	if err != nil {
-		return usagef(c, "%w", err)
-	}
-	return nil
+	return in.serve(c, config, c.Bool("python-runtime"))
 }

@@ -1,25 +1,73 @@
 package main
 
 import (
-	"time"
+	"os"
+	"slices"
+	"strings"
 
 	"github.com/urfave/cli/v2"
+
+	"github.com/mcpguard/mcp-guard/internal/jobshell"
 )
 
-func jobFlags() []cli.Flag {
-	return []cli.Flag{
-		switchFlag("jobs", "answer a long tool call early, and keep its result for the tool guard_wait"),
-		newFlag("job-after", "45s", parsePositiveTime, "under --jobs, do so once a call has taken `TIME`"),
+func (in *invocation) jobsCommand() *cli.Command {
+	return &cli.Command{
+		Name:  "jobs",
+		Usage: "list the jobs of all servers; read, stop or remove one",
+		UsageText: "mcp-guard jobs [--json]\n" +
+			"mcp-guard jobs output [--follow] ID\n" +
+			"mcp-guard jobs result [--json] ID\n" +
+			"mcp-guard jobs stop [--force] ID | --all\n" +
+			"mcp-guard jobs remove ID...",
+		Description: `A job is a long call to a server that runs behind mcp-guard --jobs.
+An id may be shortened while it is unique.
+
+  output  prints what the job has printed
+  result  waits for its end and prints its result; the status is 0 only if it is done
+  stop    ends it, and its server if need be
+  remove  deletes a job that has ended`,
+		Flags: []cli.Flag{
+			switchFlag("json", "print the list or the result as JSON"),
+			&cli.BoolFlag{Name: "follow", Aliases: []string{"f"}, DisableDefaultText: true, Usage: "go on printing output until the job ends"},
+			switchFlag("force", "stop a job even if that ends other calls"),
+			switchFlag("all", "stop every job on this machine, the queued ones first"),
+		},
+		Action: in.jobs,
 	}
 }
 
-// jobAfter returns zero if jobs are off.
-func jobAfter(c *cli.Context) (time.Duration, error) {
-	switch {
-	case c.Bool("jobs"):
-		return valueOf[time.Duration](c, "job-after"), nil
-	case c.IsSet("job-after"):
-		return 0, usagef(c, "--job-after sets when a call becomes a job; add --jobs")
+// jobActions has the flags that each takes.
+var jobActions = map[string][]string{"": {"json"}, "output": {"follow", "f"}, "result": {"json"}, "stop": {"force", "all"}, "remove": {}}
+
+func (in *invocation) jobs(c *cli.Context) error {
+	words := append(c.Args().Slice(), in.command...)
+	action, ids := "", words
+	if len(words) > 0 {
+		action, ids = words[0], words[1:]
 	}
-	return 0, nil
+	flags, isKnown := jobActions[action]
+	if !isKnown {
+		return usagef(c, "%q is none of output, result, stop and remove", action)
+	}
+	for _, flag := range c.LocalFlagNames() {
+		if !slices.Contains(flags, flag) {
+			return usagef(c, "--%s does not go with %q", flag, strings.TrimSpace("jobs "+action))
+		}
+	}
+	shell := jobshell.New(c.Context, os.Stdout, os.Stderr)
+	switch {
+	case action == "":
+		return shell.List(c.Bool("json"))
+	case c.Bool("all") && len(ids) == 0:
+		return shell.StopAll(c.Bool("force"))
+	case action == "remove" && len(ids) > 0:
+		return shell.Remove(ids)
+	case len(ids) != 1 || c.Bool("all"):
+		return usagef(c, "jobs %s takes the id of one job", action)
+	case action == "output":
+		return shell.Output(ids[0], c.Bool("follow"))
+	case action == "result":
+		return shell.Result(ids[0], c.Bool("json"))
+	}
+	return shell.Stop(ids[0], c.Bool("force"))
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/mcpguard/mcp-guard/internal/blocking"
+	"github.com/mcpguard/mcp-guard/internal/keeper"
 	"github.com/mcpguard/mcp-guard/internal/noise"
 )
 
@@ -24,7 +25,8 @@ const statusUsage = 2
 // An invocation is one run of the program.
 type invocation struct {
 	arguments
-	status int
+	isKeeper bool // a front has started it
+	status   int
 }
 
 // A usageError is a mistake on the command line.
@@ -37,9 +39,13 @@ func usagef(c *cli.Context, format string, args ...any) error {
 	return usageError{fmt.Errorf(format, args...), c.Command.HelpName}
 }
 
-func main() { os.Exit(run(os.Args)) }
+func main() {
+	in := &invocation{}
+	os.Args, in.isKeeper = keeper.Role(os.Args)
+	os.Exit(in.run(os.Args))
+}
 
-func run(args []string) int {
+func (in *invocation) run(args []string) int {
 	ctx, release := untilSignal()
 	defer release()
 
@@ -48,7 +54,6 @@ func run(args []string) int {
 	runtime.GOMAXPROCS(3)
 	debug.SetGCPercent(50) // halves the 4 MiB that the heap grows to before any collection
 
-	in := &invocation{}
 	app := in.app()
 	// The library would take "-- check" for a subcommand, so it never sees the server's words.
 	in.arguments = splitArgs(app, args[1:])
@@ -77,6 +82,7 @@ func (in *invocation) app() *cli.App {
 			"mcp-guard python-runtime [flags]\n" +
 			"mcp-guard check [flags] [--] COMMAND [ARG...]\n" +
 			"mcp-guard check [flags] --client NAME | --config FILE [SERVER...]\n" +
+			"mcp-guard jobs [output | result | stop | remove] [flags] [ID...]\n" +
 			"mcp-guard logs [--follow] [WORD]\n" +
 			"mcp-guard wrap | unwrap [flags] --client NAME | --config FILE | --all [SERVER...]",
 		Description: guardDescription,
@@ -84,7 +90,8 @@ func (in *invocation) app() *cli.App {
 		Flags:       guardFlags(),
 		Action:      in.guard,
 		Commands: []*cli.Command{
-			in.pythonRuntimeCommand(), in.checkCommand(), in.logsCommand(), in.wrapCommand(), in.unwrapCommand(), in.completionCommand(),
+			in.pythonRuntimeCommand(), in.checkCommand(), in.jobsCommand(), in.logsCommand(),
+			in.wrapCommand(), in.unwrapCommand(), in.completionCommand(),
 		},
 		DisableSliceFlagSeparator: true,
 		ExitErrHandler:            func(*cli.Context, error) {}, // or the library exits by itself

@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"os"
 	"slices"
 	"time"
 
@@ -60,29 +59,18 @@ func (in *invocation) pythonRuntime(c *cli.Context) error {
 	if c.Args().Present() || in.hasCommand {
 		return usagef(c, "python-runtime takes no command; to add the tool to a server, run: mcp-guard --python-runtime -- COMMAND")
 	}
-	after, err := jobAfter(c)
-	if err != nil {
+	config := proxy.Config{Options: stage.Options{Grace: valueOf[time.Duration](c, "grace"), Version: productVersion()}, KeepLog: !c.Bool("no-log")}
+	if err := readJobFlags(c, &config); err != nil {
 		return err
 	}
-	tool, closeTool, err := pythonTool(c, nil)
-	if err != nil {
-		return err
-	}
-	defer closeTool()
-	_, err = proxy.Run(c.Context, proxy.Config{
-		Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr,
-		Options: stage.Options{Tools: []tools.Tool{tool}, JobAfter: after, Version: productVersion()},
-		Grace:   valueOf[time.Duration](c, "grace"),
-		KeepLog: !c.Bool("no-log"),
-	})
-	return err
+	return in.serve(c, config, true)
 }
 
-// pythonTool is the same on its own and added to the server that command starts.
-func pythonTool(c *cli.Context, command []string) (tool tools.Tool, closeTool func(), err error) {
+// pythonTool is the same on its own and added to a server.
+func pythonTool(c *cli.Context, config proxy.Config) (tool tools.Tool, closeTool func(), err error) {
 	options := pyruntime.Options{
-		Python: c.String("python"), ServerCommand: command, EndDetached: c.Bool("end-detached"), Stderr: os.Stderr,
-		Structured: valueOf[pyruntime.Structured](c, "structured"), Jobs: c.Bool("jobs"),
+		Python: c.String("python"), ServerCommand: config.Command, EndDetached: c.Bool("end-detached"), Stderr: config.Stderr,
+		Structured: valueOf[pyruntime.Structured](c, "structured"), Jobs: c.Bool("jobs"), MaxRunning: config.MaxCalls,
 	}
 	if c.IsSet("max-timeout") {
 		options.MaxTimeout = valueOf[time.Duration](c, "max-timeout")

@@ -75,9 +75,10 @@ func (s *connection) start(ctx context.Context, grace time.Duration) bool {
 	guardIn, toGuard := io.Pipe()
 	fromGuard, guardOut := io.Pipe()
 	config := proxy.Config{
-		Command: s.options.Command, Env: s.options.env, Stdin: guardIn, Stdout: guardOut, Stderr: io.Discard,
-		Grace: grace, PTY: s.variant.terminal, NoIsolate: !s.variant.isolated, Observer: s,
+		Command: s.options.Command, Env: s.options.env, Client: proxy.Client{Stdin: guardIn, Stdout: guardOut}, Stderr: io.Discard,
+		PTY: s.variant.terminal, NoIsolate: !s.variant.isolated, Observer: s,
 	}
+	config.Grace = grace
 	config.Attach = attach.Never // The guard does not know all of the entry's secrets.
 	pipes := &stream{in: mcp.NewLineReader(fromGuard, 2*mcp.LongestLine), out: make(chan []byte, queuedFrames), headers: s.variant.headers}
 	s.stdin, s.conn = toGuard, jsonrpc2.NewConn(context.Background(), pipes, nil, jsonrpc2.SetLogger(log.New(io.Discard, "", 0)))

@@ -2,11 +2,11 @@ package jobstore
 
 import (
 	"bytes"
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"io"
 	"os"
+	"path/filepath"
 	"sync"
 
 	"github.com/mcpguard/mcp-guard/internal/noise"
@@ -26,7 +26,7 @@ const (
 
 // An Output is a file of what was printed while some calls were at work. Calls
 // that run at the same time share one, and each job's record names its part.
-// No method but Read waits for the disk.
+// No method waits for the disk.
 type Output struct {
 	store *Store
 
@@ -102,7 +102,7 @@ func (o *Output) writeIfDueLocked() {
 
 func (o *Output) nameLocked() {
 	if o.name == "" {
-		o.name = "output-" + rand.Text()[:12] + outputSuffix
+		o.name = fmt.Sprintf("%s.%d%s", o.store.origin.Keeper, o.store.outputs.Add(1), outputSuffix)
 	}
 }
 
@@ -146,7 +146,7 @@ func (o *Output) dropIfUnusedLocked() {
 	}
 	o.store.outputSize.Add(-o.sizeLocked())
 	if o.name != "" {
-		o.store.inBackground(func() { _ = os.Remove(o.store.Path(o.name)) })
+		o.store.inBackground(func() { _ = os.Remove(filepath.Join(o.store.place, o.name)) })
 	}
 }
 
@@ -163,8 +163,12 @@ type Part struct {
 // Size returns how many bytes the part has.
 func (p Part) Size() int64 { return p.End - p.Start }
 
-// ReadOutput returns at most n bytes of a part, from an offset in it. It returns what there is even with an error.
-func (s *Store) ReadOutput(p Part, offset int64, n int) (data []byte, err error) {
+// OutputPath returns the file that has the job's output, perhaps among that of others.
+func (j Job) OutputPath() string { return j.beside(j.Output.File) }
+
+// ReadOutput returns at most n bytes of the job's output, from an offset in it. It returns what there is even with an error.
+func (j Job) ReadOutput(offset int64, n int) (data []byte, err error) {
+	p := j.Output
 	from := p.Start + min(offset, p.Size())
 	to := min(p.End, from+int64(n))
 	var unwritten []byte
@@ -174,7 +178,7 @@ func (s *Store) ReadOutput(p Part, offset int64, n int) (data []byte, err error)
 		o.mu.Unlock()
 	}
 	if size := to - from - int64(len(unwritten)); size > 0 {
-		file, openErr := os.Open(s.Path(p.File))
+		file, openErr := os.Open(j.OutputPath())
 		if openErr != nil {
 			return nil, openErr
 		}

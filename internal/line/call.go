@@ -29,6 +29,7 @@ type Call struct {
 
 	// These are set by the stage that gives the call to its worker.
 	AtWork       bool   // from Sent until the worker's own response, or Finished
+	Process      int    // counts the server's processes up to the one that got it
 	Serial       uint64 // counts the calls in the order in which the server got them
 	WireID       string // the id that the server knows it by
 	WireKey      string // the same for every spelling of that
@@ -40,6 +41,26 @@ type Call struct {
 
 // IsOwn reports whether the guard made the request, so that the client knows nothing of it.
 func (c *Call) IsOwn() bool { return c.onReply != nil }
+
+// Tap has f see the response to an [OwnRequest] before the stage that asked does.
+func (c *Call) Tap(f func(Message)) {
+	onReply := c.onReply
+	c.onReply = func(response Message) {
+		f(response)
+		onReply(response)
+	}
+}
+
+// HasReachedServer reports whether a process of the server's was sent the call.
+func (c *Call) HasReachedServer() bool { return c.Process > 0 }
+
+// Pool tells apart the calls that the server works on from those of the guard's tools.
+func (c *Call) Pool() int {
+	if c.ForGuard {
+		return 1
+	}
+	return 0
+}
 
 // IsWork reports whether the server is expected to finish the call for the client.
 // A server of the handshake revisions may ignore server/discover.

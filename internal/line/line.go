@@ -63,6 +63,8 @@ type Line struct {
 	// Backlog is about how much memory the client's messages take that wait in stages.
 	// The host bounds it by reading no more from the client.
 	Backlog int
+	// IsFull is set while so much waits for a server that a job blocks that no more calls can be taken.
+	IsFull bool
 	// A client that frames messages with Content-Length expects the same in
 	// return, unless it is known to work with a server that writes plain lines.
 	ClientUsesHeaders, ServerUsesLines bool

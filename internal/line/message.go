@@ -31,21 +31,28 @@ const (
 	StartProcess                  // with NoHook if the server is not to be isolated
 	StopProcess
 	NoMoreProcesses
+	Blocked       // a job may keep the server from answering
+	Unblocked     // no job does any more
+	Settled       // the guard has answered this request, whose effect the server is still to have
+	ClientLeaving // the calls that are at work are to become jobs now
+	ClientLeft    // its requests are closed, and the server goes on without it
+	ClientCame    // another takes its place, and begins with a handshake of its own
 )
 
 // These go toward the client.
 const (
-	Scanned       Kind = iota + 32 // Event was found in the server's output, which came through Source
+	Scanned       Kind = iota + 48 // Event was found in the server's output, which came through Source
 	ChannelOpened                  // the server has connected to its private channel
 	ChannelClosed
-	Started   // a server's process is running
-	Exited    // it takes no more messages, though frames of its that were held may follow
-	Ended     // it is gone, or did not start, as Ending says; all its output has passed
-	Sent      // the Call has reached its worker
-	Finished  // the worker has answered a Call that was given up, with an error if Failed is set
-	Output    // Raw is masked output; Call is set if it can only be that call's
-	Blocked   // a job may keep the server from answering
-	Unblocked // no job does any more
+	Started  // a server's process is running
+	Exited   // it takes no more messages, though frames of its that were held may follow
+	Ended    // it is gone, or did not start, as Ending says; all its output has passed
+	Sent     // the Call has reached its worker
+	Finished // the worker has answered a Call that was given up, with an error if Failed is set
+	Output   // Raw is masked output; Call is set if it can only be that call's
+	Ready    // the process has been told what the last one knew, and takes requests
+	Waiting  // the Call has to wait for its turn
+	LossTold // an answer tells the client that the server's state is lost
 )
 
 // A Source is what a server's output came through.
@@ -149,9 +156,10 @@ func Notify(method string, params []byte) Message {
 
 // A Failure is an error of the guard's own, which takes the place of a response.
 type Failure struct {
-	Cause   string // a sentence
-	Sequel  string // further lines, of advice and output
-	IsCrash bool   // the server is gone
+	Cause     string // a sentence
+	Sequel    string // further lines, of advice and output
+	IsCrash   bool   // the server is gone
+	TellsLoss bool   // it says that the next server knows nothing of this one's state
 }
 
 func (f *Failure) String() string { return noise.Prefix + f.Cause + f.Sequel }
@@ -170,6 +178,8 @@ type Ending struct {
 	Hint  string
 	Clean bool // not worth a word if it leaves no request open
 	Final bool // no other server follows
+	// HadState tells that it had served a call of a tool, and so may have held something in memory.
+	HadState bool
 	// SetPythonPath tells that the Python hook needed a PYTHONPATH where the client had none.
 	SetPythonPath bool
 }
@@ -198,4 +208,9 @@ func (m Message) Framed(withHeader bool) [3][]byte {
 		return [3][]byte{mcp.Header(len(m.Raw) + 1), m.Raw, []byte("\n")}
 	}
 	return [3][]byte{m.Raw, []byte("\n")}
+}
+
+// LossNote tells a model that the server which ended so has been replaced.
+func (e *Ending) LossNote() string {
+	return noise.Prefix + "the server was restarted, as " + e.Cause + ". What it held in memory is gone."
 }

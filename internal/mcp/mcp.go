@@ -35,6 +35,8 @@ const (
 	TaskResult    = "tasks/result"
 	Cancelled     = "notifications/cancelled"
 	Progress      = "notifications/progress"
+	RootsChanged  = "notifications/roots/list_changed"
+	Elicit        = "elicitation/create"
 )
 
 // Keys of _meta in the stateless revision.

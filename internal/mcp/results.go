@@ -2,6 +2,7 @@ package mcp
 
 import (
 	"fmt"
+	"strings"
 
 	"github.com/mcpguard/mcp-guard/internal/rawjson"
 )
@@ -44,3 +45,19 @@ func TextBlock(text string) []byte {
 
 // IsToolError reports whether the result of a tool has isError set.
 func IsToolError(result []byte) bool { return string(rawjson.Get(result, "isError")) == "true" }
+
+// TextOf returns the text of a tool's result, or else its structured content, and counts the blocks that are no text.
+func TextOf(result []byte) (text string, others int) {
+	var texts []string
+	for block := range rawjson.Elements(rawjson.Get(result, "content")) {
+		if rawjson.String(block, "type") == "text" {
+			texts = append(texts, rawjson.String(block, "text"))
+		} else {
+			others++
+		}
+	}
+	if texts == nil {
+		return string(rawjson.Get(result, "structuredContent")), others
+	}
+	return strings.Join(texts, "\n"), others
+}

@@ -76,10 +76,14 @@ func Shape(line string) string {
 
 // Summary returns the end of the output after mark, and before that the
 // warnings and errors which the end lacks, as plain text of at most 6,000 bytes.
-func (d *Digest) Summary(mark int64) string {
-	tail := d.Since(mark)
+func (d *Digest) Summary(mark int64) string { return d.summary(mark, tailShown, troublesShown) }
+
+// Brief is Summary in at most 900 bytes.
+func (d *Digest) Brief(mark int64) string { return d.summary(mark, 500, 310) }
+
+func (d *Digest) summary(mark int64, tailSize, room int) string {
+	tail := d.Between(mark, d.Mark(), tailSize)
 	var missing []string
-	room := troublesShown
 	for _, t := range slices.Backward(d.troubles) {
 		if t.end > mark && len(t.text) < room && !strings.Contains(tail, t.text) {
 			missing, room = append(missing, t.text), room-len(t.text)-1

@@ -8,6 +8,8 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"runtime"
+	"time"
 )
 
 // Cache returns a private folder in the user's cache folder or, failing that, the temporary one.
@@ -28,8 +30,16 @@ func folderInBaseOrTemp(base, name string) (string, error) {
 	if err == nil {
 		return folder, nil
 	}
-	return Folder(os.TempDir(), fmt.Sprintf("mcp-guard-%d", os.Getuid()), name)
+	return Temporary(os.TempDir(), name)
 }
+
+// Temporary returns a private folder in one that all users share.
+func Temporary(shared, name string) (string, error) {
+	return Folder(shared, fmt.Sprintf("mcp-guard-%d", os.Getuid()), name)
+}
+
+// CheckOwn fails unless a folder is the user's alone.
+func CheckOwn(folder string) error { return checkOwn(folder) }
 
 // Folder makes the named folders, one inside the other, in base. It fails
 // unless they are the user's alone and no one else could swap them.
@@ -73,10 +83,20 @@ func Replace(path string, content []byte, prepare func(*os.File) error) error {
 	}
 	err = errors.Join(err, file.Close())
 	if err == nil {
-		err = os.Rename(file.Name(), path)
+		err = rename(file.Name(), path)
 	}
 	if err != nil {
 		_ = os.Remove(file.Name())
+	}
+	return err
+}
+
+// rename tries again on Windows, where a file cannot be replaced while someone reads it.
+func rename(from, to string) error {
+	err := os.Rename(from, to)
+	for pause := time.Millisecond; err != nil && runtime.GOOS == "windows" && pause < time.Second; pause *= 2 {
+		time.Sleep(pause)
+		err = os.Rename(from, to)
 	}
 	return err
 }

@@ -22,3 +22,15 @@ func StateFolder(name string) (string, error) {
 	}
 	return filepath.Join(state, "mcp-guard", name), nil
 }
+
+// State makes that folder, and fails unless it is the user's alone.
+func State(name string) (string, error) {
+	folder, err := StateFolder(name)
+	if err == nil {
+		err = os.MkdirAll(folder, 0o700)
+	}
+	if err == nil {
+		err = checkOwn(folder + string(filepath.Separator) + ".") // The user may have linked it to a larger disk.
+	}
+	return folder, err
+}

@@ -69,7 +69,7 @@ func TestWrongFieldsAreNamed(t *testing.T) {
 		b.client(toolCall(1))
 		job := b.awaitJob()
 		for request, want := range map[string]string{
-			jobCall(2, waitTool, "nope", ""):                      `jobId \"nope\" names no job. The jobs:\n` + job + ": work, running",
+			jobCall(2, waitTool, "nope", ""):                      `jobId \"nope\" names no job. The jobs:\n` + job + ": running (45 s), work {}",
 			message(2, "tools/call", `"name":"guard_cancel"`):     "jobId is missing",
 			jobCall(2, waitTool, job, `,"waitSeconds":-1`):        "waitSeconds must be",
 			jobCall(2, waitTool, job, `,"waitSeconds":"soon"`):    "waitSeconds must be",

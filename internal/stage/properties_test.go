@@ -33,7 +33,7 @@ func (w *world) expectNothingHeld() {
 	}
 }
 
-const flagCombinations = 256
+const flagCombinations = 512
 
 // flagCombination reads the flags from the bits of n: two for --attach, and one for each other.
 func flagCombination(n uint64) stage.Options {
@@ -42,21 +42,22 @@ func flagCombination(n uint64) stage.Options {
 		Restart: n&4 != 0, Progress: n&8 != 0, KeepNonFinite: n&16 != 0,
 		Timeout: time.Duration(n>>5&1) * 2 * time.Second, JobAfter: time.Duration(n>>6&1) * 700 * time.Millisecond,
 	}
+	options.MaxCalls, options.Grace = int(n>>8&1)*2, 5*time.Second
 	if n&128 != 0 {
 		options.Tools = added("added", "second")
 	}
 	return options
 }
 
-// eachWorld runs 150 random steps for each seed, and then end. Each combination of flags runs with the log and without.
+// eachWorld runs 150 random steps for each seed, and then end. There is one seed for each combination of flags.
 func eachWorld(t *testing.T, end func(w *world)) {
 	useOwnHome(t)
 	log := journal.Open([]string{"server"})
 	defer log.Close(0)
-	for seed := range uint64(2 * flagCombinations) {
+	for seed := range uint64(flagCombinations) {
 		r := rand.New(rand.NewPCG(seed, 3))
 		passed := t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
-			inBubble(t, flagCombination(seed), []*journal.Journal{nil, log}[seed/flagCombinations%2], func(b *bench) {
+			inBubble(t, flagCombination(seed), []*journal.Journal{nil, log}[r.IntN(2)], func(b *bench) {
 				w := &world{
 					bench: b, Rand: r, running: true, ignoresProbes: r.IntN(3) == 0, jobClient: newJobClient(),
 					methods: map[int]string{}, responses: map[int]int{}, cancelled: map[int]bool{}, delivered: map[int]int{},

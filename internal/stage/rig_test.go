@@ -2,7 +2,7 @@ package stage_test
 
 import (
 	"cmp"
-	"os"
+	"context"
 	"slices"
 	"strings"
 	"sync"
@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/mcpguard/mcp-guard/frame"
+	"github.com/mcpguard/mcp-guard/internal/jobstore"
 	"github.com/mcpguard/mcp-guard/internal/journal"
 	"github.com/mcpguard/mcp-guard/internal/line"
 	"github.com/mcpguard/mcp-guard/internal/mcp"
@@ -40,6 +41,7 @@ type bench struct {
 	*stage.Stack
 	t     *testing.T
 	clock time.Time
+	store *jobstore.Store
 	// woken is set in a synctest bubble, where goroutines use the line too. Each use sends on it.
 	woken chan struct{}
 
@@ -71,11 +73,7 @@ func inBubble(t *testing.T, options stage.Options, log *journal.Journal, test fu
 }
 
 func useOwnHome(t *testing.T) {
-	home, err := os.MkdirTemp("", "home") //nolint:usetesting // On Windows, t.TempDir fails the test for a file that is still locked.
-	if err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(func() { _ = os.RemoveAll(home) }) // The lock on the jobs' files is held for life.
+	home := t.TempDir()
 	for _, name := range []string{"HOME", "XDG_STATE_HOME", "XDG_CACHE_HOME", "LOCALAPPDATA"} {
 		t.Setenv(name, home)
 	}
@@ -87,8 +85,9 @@ func (b *bench) connect(options stage.Options, log *journal.Journal) *bench {
 	for i := range options.Tools {
 		options.Tools[i].Start = b.toolStarter(options.Tools[i].Name)
 	}
+	b.store = jobstore.New("place", jobstore.Origin{Keeper: "keeper"})
 	b.Stack = stage.New(options, stage.Surroundings{
-		Host: host{b}, Process: &b.process, Secrets: secret.New(nil, nil), Journal: log,
+		Host: host{b}, Process: &b.process, Secrets: secret.New(nil, nil), Journal: log, Store: b.store,
 		WriteClient: func(data []byte) { b.written.Write(data) },
 	})
 	b.process.next = line.Message{Kind: line.StartProcess}
@@ -102,6 +101,7 @@ func (b *bench) close() {
 	b.do(func() { wait = b.StopTools() })
 	wait()
 	time.Sleep(time.Second) // A new job's goroutine may be keeping its distance from the last progress.
+	b.store.Close(context.Background())
 }
 
 func (b *bench) record(v verb, text string) {

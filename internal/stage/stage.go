@@ -16,6 +16,9 @@ import (
 	"github.com/mcpguard/mcp-guard/internal/stage/catalog"
 	"github.com/mcpguard/mcp-guard/internal/stage/client"
 	"github.com/mcpguard/mcp-guard/internal/stage/jobs"
+	"github.com/mcpguard/mcp-guard/internal/stage/memory"
+	"github.com/mcpguard/mcp-guard/internal/stage/notice"
+	"github.com/mcpguard/mcp-guard/internal/stage/queue"
 	"github.com/mcpguard/mcp-guard/internal/stage/recovery"
 	"github.com/mcpguard/mcp-guard/internal/stage/reporter"
 	"github.com/mcpguard/mcp-guard/internal/stage/timeout"
@@ -27,6 +30,8 @@ import (
 type Options struct {
 	Timeout  time.Duration // after which a request fails; zero for never
 	JobAfter time.Duration // after which a tool call becomes a job; zero for never
+	MaxCalls int           // how many tool calls may be at work at once; zero for any number
+	Grace    time.Duration // how long the server may go on after its input ends, after a signal, or with a call that was given up
 	Restart  bool          // start the server again when it exits
 	Progress bool          // turn progress bars into notifications
 	Attach   attach.When
@@ -46,6 +51,7 @@ type Surroundings struct {
 	Hint    string // added to the errors for a server that died or did not answer
 	Secrets *secret.Masker
 	Journal *journal.Journal // may be nil
+	Store   *jobstore.Store  // needed for jobs
 }
 
 // A Stack is a line, with those of its stages that its host deals with.
@@ -53,7 +59,7 @@ type Stack struct {
 	line.Line
 	Client *client.Stage
 	Calls  *calls.Stage
-	Jobs   *jobstore.Store // nil without jobs
+	Jobs   *jobs.Stage // nil without jobs
 
 	runners []*tools.Stage
 }
@@ -66,13 +72,13 @@ func New(options Options, around Surroundings) *Stack {
 		Client: &client.Stage{Write: around.WriteClient, KeepNonFinite: options.KeepNonFinite},
 		Calls:  calls.New(around.Journal),
 	}
-	var jobStage *jobs.Stage
 	var jobTools []tools.Tool
+	var leftJobs notice.LeftJobs
 	if options.JobAfter > 0 {
-		s.Jobs = jobstore.New()
-		jobStage = jobs.New(s.Jobs, options.JobAfter, showsOutput)
-		jobTools = jobStage.Tools()
+		s.Jobs = jobs.New(around.Store, options.JobAfter, showsOutput)
+		jobTools, leftJobs = s.Jobs.Tools(), s.Jobs.Left
 	}
+	mayReplace := hasServer && (options.Restart || s.Jobs != nil)
 	var added []catalog.Tool
 	var names []string
 	for _, tool := range slices.Concat(options.Tools, jobTools) {
@@ -86,14 +92,17 @@ func New(options Options, around Surroundings) *Stack {
 		}
 	}
 	add(!hasServer, &tools.Batches{})
+	add(mayReplace || s.Jobs != nil, notice.New(leftJobs))
 	add(len(added) > 0, catalog.New(added))
 	add(len(jobTools) > 0, s.runner(jobTools, false))
 	add(options.Progress, reporter.New(showsOutput))
-	add(jobStage != nil, jobStage)
+	add(s.Jobs != nil, s.Jobs)
 	add(showsOutput && hasServer, attach.New(options.Attach))
+	add(options.MaxCalls > 0, queue.New(options.MaxCalls, options.Grace))
 	add(options.Timeout > 0, timeout.New(options.Timeout, around.Hint, options.Restart))
-	add(len(options.Tools) > 0, s.runner(options.Tools, jobStage != nil && showsOutput))
+	add(len(options.Tools) > 0, s.runner(options.Tools, s.Jobs != nil && showsOutput))
 	add(!hasServer, &tools.Server{Version: options.Version, ToolNames: names})
+	add(mayReplace, memory.New())
 	add(hasServer, upstream.New(upstream.Config{Restart: options.Restart, Hint: around.Hint}))
 	add(hasServer, recovery.New(options.MaxFrame, around.Journal))
 	add(hasServer, around.Process)

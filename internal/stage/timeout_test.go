@@ -20,15 +20,17 @@ func TestTimeoutSparesWhatWaitsByDesign(t *testing.T) {
 	b.expect(toServer, `~"requestId":3`)
 }
 
-func TestCallThatTimesOutBeforeAServerIsReadyIsNeverSent(t *testing.T) {
+func TestTimeoutCountsFromWhenTheCallReachesTheServer(t *testing.T) {
 	b := newBench(t, stage.Options{Timeout: time.Second, Restart: true})
 	b.crash()
 	b.client(toolCall(1))
-	b.wait(time.Second)
-	b.expect(toClient, "~(--timeout)")
-	b.client(toolCall(2))
+	b.wait(time.Minute)
 	b.start()
-	b.expect(toServer, toolCall(2))
+	b.expect(toServer, toolCall(1))
+	b.wait(time.Second - 1)
+	b.expect(toClient)
+	b.wait(1)
+	b.expect(toClient, "~(--timeout)")
 }
 
 func TestServerThatAnswersNothingAfterATimeoutIsReplaced(t *testing.T) {

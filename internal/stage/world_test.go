@@ -107,7 +107,7 @@ func (w *world) clientGets(m wire) {
 	w.noteJob(id, m)
 	mayBeRemembered := w.Jobs != nil && w.methods[id] == "tools/list"
 	if m.Result != nil && m.Result.For != nil && *m.Result.For != w.workOf(id) && !mayBeRemembered {
-		w.t.Fatalf("request %d got the result of %d", id, *m.Result.For)
+		w.t.Fatalf("request %d, %s, got the result of %d", id, w.methods[id], *m.Result.For)
 	}
 }
 

@@ -4,6 +4,7 @@ package calls
 
 import (
 	"maps"
+	"slices"
 
 	"github.com/mcpguard/mcp-guard/internal/journal"
 	"github.com/mcpguard/mcp-guard/internal/line"
@@ -28,14 +29,30 @@ func New(log *journal.Journal) *Stage { return &Stage{journal: log, open: map[*l
 // Idle reports whether no request is open.
 func (s *Stage) Idle() bool { return len(s.open) == 0 }
 
+// HasOpen reports whether some open request is of a kind.
+func (s *Stage) HasOpen(isOfKind func(*line.Call) bool) bool {
+	for c := range s.open {
+		if isOfKind(c) {
+			return true
+		}
+	}
+	return false
+}
+
 // HeardRequest reports whether the client has asked anything that an error could explain.
 func (s *Stage) HeardRequest() bool { return s.heardRequest }
 
-// FailAll fails every open request, for a guard that is about to exit.
+// FailAll fails every open request, for a guard that is about to part with its client.
 func (s *Stage) FailAll(cause string) {
-	for _, c := range line.InOrder(maps.Keys(s.open)) {
-		if s.isOpen(c) {
-			s.FromServer(c.Fail(line.Failure{Cause: cause}))
+	open := line.InOrder(maps.Keys(s.open))
+	for _, c := range open {
+		s.FromServer(c.Fail(line.Failure{Cause: cause}))
+	}
+	// The last goes first, so that none which waits in a queue gets its turn.
+	for _, c := range slices.Backward(open) {
+		if c.Method == mcp.Listen {
+			s.ToServer(c.Cancel(cause))
+		} else {
 			s.ToServer(c.Cancel(""))
 		}
 	}

@@ -1,11 +1,9 @@
 // Package catalog knows which tools the server has. It puts the guard's tools into the
 // server's list and marks their calls, unless the server has a tool of the same name.
-// For a server that a job blocks, it answers ping and that list itself.
 package catalog
 
 import (
 	"bytes"
-	"maps"
 	"strconv"
 
 	"github.com/mcpguard/mcp-guard/internal/line"
@@ -30,10 +28,9 @@ type Stage struct {
 	noCapability bool    // the server declared no tools
 	pages        pages
 	probe        probe
-	blocked      bool
 	inputEnded   bool
 
-	// open has the client's open pings and lists of tools, with their cursors.
+	// open has the client's open lists of tools, with their cursors.
 	open map[*line.Call][]byte
 	// undecided has the calls of added tools that wait for the probe to tell whose they are.
 	undecided map[*line.Call]bool
@@ -43,7 +40,7 @@ type nameSet map[string]bool
 
 // New returns a stage that adds tools.
 func New(added []Tool) *Stage {
-	return &Stage{added: added, pages: pages{byCursor: map[string][]byte{}}, open: map[*line.Call][]byte{}, undecided: map[*line.Call]bool{}}
+	return &Stage{added: added, open: map[*line.Call][]byte{}, undecided: map[*line.Call]bool{}}
 }
 
 // FromClient marks the calls of added tools.
@@ -74,11 +71,8 @@ func (s *Stage) request(m line.Message) {
 		s.probeStateless(m.Params)
 	}
 	switch {
-	case c.Method == mcp.Ping || c.Method == mcp.ListTools:
+	case c.Method == mcp.ListTools:
 		s.open[c] = bytes.Clone(rawjson.Get(m.Params, "cursor"))
-		if s.blocked && s.answerFromMemory(c) {
-			return
-		}
 	case s.isAdded(c.Tool) && s.shadowed == nil:
 		m, s.undecided[c] = m.Clone(), true
 		s.afterProbe(func() {
@@ -110,13 +104,7 @@ func (s *Stage) FromServer(m line.Message) {
 	case m.Kind == line.Response && m.Call != nil:
 		s.response(m)
 		return
-	case m.Kind == line.Blocked:
-		s.blocked = true
-		s.answerStalled()
-	case m.Kind == line.Unblocked:
-		s.blocked = false
 	case m.Method == mcp.ToolsChanged:
-		clear(s.pages.byCursor)
 		s.probe.due = true
 		s.probeIfDue()
 	}
@@ -143,27 +131,4 @@ func (s *Stage) response(m line.Message) {
 	}
 	delete(s.open, c)
 	s.ToClient(m)
-}
-
-// answerFromMemory answers a ping, or a list with the page that the server gave last, if that still holds.
-func (s *Stage) answerFromMemory(c *line.Call) bool {
-	page := s.pages.byCursor[cursorKey(s.open[c])]
-	switch {
-	case c.Method == mcp.Ping:
-		s.response(c.Reply([]byte("{}")))
-	case page != nil:
-		s.extendPage(c.Reply(page))
-	default:
-		return false
-	}
-	return true
-}
-
-// answerStalled does that for the requests that are waiting behind a call when it becomes a job.
-func (s *Stage) answerStalled() {
-	for _, c := range line.InOrder(maps.Keys(s.open)) {
-		if c.AtWork && s.answerFromMemory(c) {
-			s.ToServer(c.Cancel(""))
-		}
-	}
 }

@@ -1,12 +1,10 @@
 package catalog
 
 import (
-	"bytes"
 	"maps"
 	"slices"
 
 	"github.com/mcpguard/mcp-guard/internal/line"
-	"github.com/mcpguard/mcp-guard/internal/mcp"
 	"github.com/mcpguard/mcp-guard/internal/rawjson"
 )
 
@@ -20,19 +18,14 @@ const (
 	endsList
 )
 
-// pages are those of the server's list of tools, as it gave them last.
+// pages is what has been learned of how the server pages its list of tools.
 type pages struct {
-	byCursor    map[string][]byte
 	emptyCursor emptyCursor
 	firstTool   string // on the first page
 }
 
 // see takes a page, which is nil after an error, and the cursor that asked for it.
 func (p *pages) see(cursor, page []byte) {
-	if len(p.byCursor) == mostPages {
-		clear(p.byCursor)
-	}
-	p.byCursor[cursorKey(cursor)] = bytes.Clone(page)
 	first := ""
 	for tool := range rawjson.Elements(rawjson.Get(page, "tools")) {
 		first = rawjson.String(tool, "name")
@@ -47,13 +40,6 @@ func (p *pages) see(cursor, page []byte) {
 	default:
 		p.emptyCursor = leadsOn
 	}
-}
-
-func cursorKey(cursor []byte) string {
-	if !rawjson.Present(cursor) {
-		return ""
-	}
-	return string(mcp.Key(cursor))
 }
 
 func (p *pages) hasMore(page []byte) bool {

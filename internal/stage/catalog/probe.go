@@ -28,8 +28,7 @@ type probe struct {
 
 // probeStateless probes before a request of the stateless revision, which has no handshake to follow.
 func (s *Stage) probeStateless(params []byte) {
-	s.probe.params = rawjson.Set(nil, rawjson.Get(params, "_meta", mcp.MetaVersion), "_meta", mcp.MetaVersion)
-	s.probe.params = rawjson.Set(s.probe.params, []byte("{}"), "_meta", mcp.MetaCapabilities)
+	s.probe.params = mcp.Context(params)
 	s.probe.due = !s.probe.running
 	s.probeIfDue()
 }

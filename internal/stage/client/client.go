@@ -5,6 +5,7 @@ package client
 import (
 	"bytes"
 	"fmt"
+	"strings"
 
 	"github.com/mcpguard/mcp-guard/frame"
 	"github.com/mcpguard/mcp-guard/internal/line"
@@ -25,11 +26,22 @@ type Stage struct {
 	Write func([]byte)
 	// KeepNonFinite passes NaN and Infinity on to any client.
 	KeepNonFinite bool
+	// DropsNotifications is set while the client takes nothing and a job runs, which must not wait for it.
+	DropsNotifications bool
+
+	// First is what the first client said of itself in its first request.
+	First mcp.Identity
 
 	name     string // from the client's clientInfo
 	requests uint64
 	lastTool string // kept so that calls of one tool share its name
 	batch    line.Batch
+}
+
+// Came begins anew with a client that takes the place of the last.
+func (s *Stage) Came() {
+	s.name, s.ClientUsesHeaders = "", false
+	s.ToServer(line.Message{Kind: line.ClientCame})
 }
 
 // Read takes one line from the client.
@@ -61,7 +73,9 @@ func (s *Stage) describe(parsed *frame.Message, framed []byte) line.Message {
 }
 
 func (s *Stage) newCall(m *line.Message) *line.Call {
-	s.requests++
+	if s.requests++; s.requests == 1 {
+		s.First = mcp.IdentityIn(m.Params)
+	}
 	c := &line.Call{ID: string(m.ID), Method: m.Method, Began: s.Now, Number: s.requests, InBatch: m.InBatch}
 	for key, value := range rawjson.Members(m.Params) {
 		switch string(key) {
@@ -115,7 +129,7 @@ func (s *Stage) refuse(l *mcp.Line) {
 
 // FromServer writes what has come all the way. Events end here.
 func (s *Stage) FromServer(m line.Message) {
-	if m.Kind > line.BatchEnd {
+	if m.Kind > line.BatchEnd || m.Kind == line.Notification && s.DropsNotifications && !strings.HasSuffix(m.Method, "list_changed") {
 		return
 	}
 	if m = s.batch.Take(m); m.Raw == nil {

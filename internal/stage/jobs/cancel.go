@@ -8,13 +8,14 @@ import (
 	"strings"
 
 	"github.com/mcpguard/mcp-guard/internal/jobstore"
+	"github.com/mcpguard/mcp-guard/internal/keeper/control"
 	"github.com/mcpguard/mcp-guard/internal/line"
 	"github.com/mcpguard/mcp-guard/internal/noise"
 	"github.com/mcpguard/mcp-guard/internal/rawjson"
 	"github.com/mcpguard/mcp-guard/internal/stage/tools"
 )
 
-// mostCasualties is how many of the calls that a forced restart failed are named.
+// mostCasualties is how many of the calls that a forced restart fails are named.
 const mostCasualties = 20
 
 // cancel is guard_cancel.
@@ -27,41 +28,106 @@ func (s *Stage) cancel(ctx context.Context, request tools.Request) ([]byte, erro
 	if rawjson.Present(force) && string(force) != "true" && string(force) != "false" {
 		return nil, fmt.Errorf("force must be true or false, not %s", s.Excerpt(force))
 	}
-	text, failed := s.stop(ctx, job.ID, string(force) == "true")
-	job, _ = s.store.Get(job.ID)
-	return about(job, text, failed), nil
+	order := control.Order{JobID: job.ID, Force: string(force) == "true"}
+	var outcome control.Outcome
+	if s.store.IsOwn(job) {
+		if outcome = s.Stop(ctx, order); outcome.HasReplaced {
+			request.OnDelivery(func() { s.ToClient(line.Message{Kind: line.LossTold}) })
+		}
+	} else if outcome, err = control.Stop(ctx, job, order); err != nil {
+		return nil, err
+	}
+	if now, err := s.store.Get(job.ID); err == nil {
+		job = now
+	}
+	return about(job, outcome.Text, outcome.Failed), nil
 }
 
-// stop cancels a job of this guard's, and says what came of that.
-func (s *Stage) stop(ctx context.Context, id string, force bool) (text string, failed bool) {
-	var wasScript, mayRunOn bool
-	var casualties []string
-	hasStarted := make(chan bool, 1)
-	s.Do(func() {
-		if r := s.byID[id]; r != nil {
-			wasScript = r.call.ForGuard
-			s.cancelRun(r)
-		}
-		mayRunOn = slices.Contains(slices.Collect(maps.Values(s.mayRunOn)), id)
-		if mayRunOn && force {
-			casualties, s.forcings = s.callsAtServer(), append(s.forcings, hasStarted)
-			cause := fmt.Sprintf("the guard stopped the server, as %s forced an end to job %s", cancelTool, id)
-			s.ToServer(line.Message{Kind: line.Replace, Ending: &line.Ending{Cause: cause}})
-		}
-	})
-	job, _ := s.store.Get(id)
-	switch job = s.store.Await(ctx, job); {
-	case mayRunOn && force:
-		return s.awaitForcing(ctx, id, hasStarted, casualties)
-	case mayRunOn:
-		return fmt.Sprintf("The server was only asked to stop job %s. A blocking tool, its native code and its child processes go on. "+
-			"To end them, call %s with force: true, which restarts the server and loses its state.", id, cancelTool), false
-	case wasScript:
-		return fmt.Sprintf("Job %s is stopped. If it is a session's cell, that was interrupted; reset ends one that goes on.", id), false
-	case job.Status == jobstore.Cancelled || job.Status == jobstore.Restarted:
-		return fmt.Sprintf("Job %s is stopped.", id), false
+// A stopping is what an order has set going.
+type stopping struct {
+	ids        []string // of the jobs that it has cancelled, or that the server may have been at work on
+	wasScript  bool
+	mayRunOn   bool
+	casualties []string
+	isRefused  bool
+	hasStarted chan bool // nil unless the server is being replaced
+}
+
+// Stop carries out an order on this guard's jobs, and says what came of it. It is called without the lock.
+func (s *Stage) Stop(ctx context.Context, order control.Order) control.Outcome {
+	var stop stopping
+	s.Do(func() { stop = s.beginStop(order) })
+	subject := "Job " + order.JobID + " is"
+	if order.JobID == "" {
+		subject = fmt.Sprintf("%d jobs are", len(stop.ids))
 	}
-	return fmt.Sprintf("Job %s had ended already; %s has its result.", id, waitTool), false
+	if stop.isRefused {
+		return control.Outcome{Failed: true, Text: "nothing was stopped, as ending the server would also end " + inWords(stop.casualties) + "\nhint: pass --force to do so"}
+	}
+	s.store.Flush(ctx)
+	job, _ := s.store.Get(order.JobID)
+	switch {
+	case stop.hasStarted != nil:
+		return s.awaitReplacement(ctx, order, stop, subject+" stopped")
+	case stop.mayRunOn:
+		return control.Outcome{Text: fmt.Sprintf("The server was only asked to stop job %s. A blocking tool, its native code and its child processes go on. "+
+			"To end them, call %s with force: true, which restarts the server and loses its state.", order.JobID, cancelTool)}
+	case stop.wasScript:
+		return control.Outcome{Text: subject + " stopped. If it is a session's cell, that was interrupted; reset ends one that goes on."}
+	case job.HasResult():
+		return control.Ended(job)
+	}
+	return control.Outcome{Text: subject + " stopped."}
+}
+
+func (s *Stage) beginStop(order control.Order) (stop stopping) {
+	isMeant := func(id string) bool { return id != "" && (order.JobID == "" || id == order.JobID) }
+	var queued, running []*run
+	for _, c := range s.callsConcerned(order) {
+		switch r := s.runs[c]; {
+		case isMeant(r.id) && c.AtWork:
+			running = append(running, r)
+			stop.wasScript, stop.mayRunOn = stop.wasScript || c.ForGuard, stop.mayRunOn || !c.ForGuard
+		case isMeant(r.id):
+			queued = append(queued, r)
+		case c.AtWork && !c.ForGuard:
+			stop.casualties = append(stop.casualties, r.name())
+		}
+	}
+	stop.ids = slices.DeleteFunc(slices.Collect(maps.Values(s.mayRunOn)), func(id string) bool { return !isMeant(id) })
+	stop.mayRunOn = stop.mayRunOn || len(stop.ids) > 0
+	if stop.isRefused = order.IsFromTerminal && !order.Force && stop.mayRunOn && len(stop.casualties) > 0; stop.isRefused {
+		return stop
+	}
+	for _, r := range append(queued, running...) {
+		stop.ids = append(stop.ids, r.id)
+		s.cancelRun(r)
+	}
+	if stop.mayRunOn && (order.Force || order.IsFromTerminal) {
+		stop.hasStarted = make(chan bool, 1)
+		s.forcings = append(s.forcings, stop.hasStarted)
+		cause := fmt.Sprintf("the guard stopped the server, as %s forced an end to job %s", cancelTool, order.JobID)
+		if order.IsFromTerminal {
+			cause = `the guard stopped the server, as "mcp-guard jobs stop" ended a job`
+		}
+		s.ToServer(line.Message{Kind: line.Replace, Ending: &line.Ending{Cause: cause}})
+	}
+	return stop
+}
+
+// callsConcerned spares the cancellation of one queued job a look at all the others.
+func (s *Stage) callsConcerned(order control.Order) []*line.Call {
+	if r := s.byID[order.JobID]; r != nil && !r.call.AtWork {
+		return []*line.Call{r.call}
+	}
+	return line.InOrder(maps.Keys(s.runs))
+}
+
+func (r *run) name() string {
+	if r.announced {
+		return fmt.Sprintf("job %s (%s)", r.id, noise.First(r.call.Tool, 80))
+	}
+	return fmt.Sprintf("request %s (%s)", noise.First(r.call.ID, 40), noise.First(r.call.Tool, 80))
 }
 
 func (s *Stage) cancelRun(r *run) {
@@ -74,44 +140,33 @@ func (s *Stage) cancelRun(r *run) {
 	s.tellIfBlocked()
 }
 
-// callsAtServer names the tool calls that would fail if the server were stopped now.
-func (s *Stage) callsAtServer() (names []string) {
-	for _, c := range line.InOrder(maps.Keys(s.runs)) {
-		switch r := s.runs[c]; {
-		case !c.AtWork || c.ForGuard:
-		case r.announced:
-			names = append(names, fmt.Sprintf("job %s (%s)", r.id, noise.First(c.Tool, 80)))
-		default:
-			names = append(names, fmt.Sprintf("request %s (%s)", noise.First(c.ID, 40), noise.First(c.Tool, 80)))
+// awaitReplacement returns once the old server is gone, and the next has started or is not to.
+func (s *Stage) awaitReplacement(ctx context.Context, order control.Order, stop stopping, stopped string) control.Outcome {
+	for _, id := range stop.ids {
+		if job, err := s.store.Get(id); err == nil && job.Status == jobstore.Cancelled && !job.Began.IsZero() && !order.IsFromTerminal {
+			s.store.NoteRestart(job)
 		}
 	}
-	return names
-}
-
-// awaitForcing returns once the old server's processes are gone, and the next has started or cannot.
-func (s *Stage) awaitForcing(ctx context.Context, id string, hasStarted <-chan bool, casualties []string) (text string, failed bool) {
-	text = "Job %s is stopped. The server was started again, and its state is lost. "
+	s.store.Flush(ctx)
+	outcome := control.Outcome{HasReplaced: true, Text: stopped + ". The server was started again, and its state is lost."}
 	select {
 	case <-ctx.Done():
-	case started := <-hasStarted:
-		if failed = !started; failed {
-			text = "Job %s is stopped, but the server could not be started again. Its state is lost. "
+	case started := <-stop.hasStarted:
+		if !started {
+			outcome.Text = stopped + ". The server has ended, and its state is lost."
 		}
 	}
-	s.store.Change(id, func(job *jobstore.Job) {
-		if job.Status == jobstore.Cancelled {
-			job.Status = jobstore.Restarted
-		}
-	})
-	return fmt.Sprintf(text, id) + nameCasualties(casualties), failed
+	if len(stop.casualties) == 0 {
+		outcome.Text += " No other call was open."
+	} else {
+		outcome.Text += " These other calls failed: " + inWords(stop.casualties) + "."
+	}
+	return outcome
 }
 
-func nameCasualties(names []string) string {
-	switch {
-	case len(names) == 0:
-		return "No other call was open."
-	case len(names) > mostCasualties:
-		names = append(names[:mostCasualties], fmt.Sprintf("and %d more", len(names)-mostCasualties))
+func inWords(names []string) string {
+	if len(names) > mostCasualties {
+		names = append(names[:mostCasualties:mostCasualties], fmt.Sprintf("and %d more", len(names)-mostCasualties))
 	}
-	return "These other calls failed: " + strings.Join(names, ", ") + "."
+	return strings.Join(names, ", ")
 }

@@ -5,18 +5,13 @@
 package jobs
 
 import (
-	"bytes"
+	"maps"
 	"time"
 
 	"github.com/mcpguard/mcp-guard/internal/jobstore"
 	"github.com/mcpguard/mcp-guard/internal/line"
 	"github.com/mcpguard/mcp-guard/internal/mcp"
-	"github.com/mcpguard/mcp-guard/internal/progress"
-	"github.com/mcpguard/mcp-guard/internal/rawjson"
 )
-
-// progressInterval is how often a job's record follows the progress that its worker reports.
-const progressInterval = 250 * time.Millisecond
 
 // A Stage follows every tool call that can become a job.
 type Stage struct {
@@ -31,52 +26,85 @@ type Stage struct {
 	twins     map[digest]string // the latest job with each tool and arguments
 	questions map[digest]*question
 
+	// These two have the runs that are no jobs, by the pool of the queue.
+	admitted [2]map[*run]bool
+	waiting  [2][]*run // with those that have gone on since
+
+	interimsOwed int
+	isLeaving    bool // the client is
+
 	output   *jobstore.Output // the server's; nil while it has no call that can become a job
 	atServer int              // how many such calls it has
+	unshared map[*run]bool    // those of them that are jobs, and have had the output to themselves
 
-	blocking   int                   // how many of those are jobs
-	mayRunOn   map[*line.Call]string // the jobs that have ended, though the server may still be at work on them
-	unanswered bool                  // the server has answered nothing since one of those ended, or is gone
-	isBlocked  bool                  // as the line was last told
-	forcings   []chan<- bool         // each is told whether another server has started
-}
-
-// A run is a tool call that has not ended. It is a job once it has an id.
-type run struct {
-	call      *line.Call
-	arguments []byte
-	timer     *line.Timer
-	id        string
-	announced bool // the client has had the interim answer
-
-	output      *jobstore.Output // nil until it is at work
-	outputStart int64
-
-	progress      []byte // the params of its worker's last report
-	progressTimer *line.Timer
+	blocking    int                   // how many of those calls are jobs
+	mayRunOn    map[*line.Call]string // the jobs that have ended, though the server may still be at work on them
+	unanswered  bool                  // the server has answered nothing since one of those ended, or is gone
+	isBlocked   bool                  // as the line was last told
+	forcings    []chan<- bool         // each is told whether another server has started
+	endings     int                   // how many processes have ended
+	lossTellers line.Recent[int]      // by job, which of those endings its error tells of
 }
 
 // New returns a stage that makes a job of each call that is still open after some time.
 // Without showsOutput, what the server prints is neither kept nor shown.
 func New(store *jobstore.Store, after time.Duration, showsOutput bool) *Stage {
 	return &Stage{
-		after: after, showsOutput: showsOutput, store: store, reader: reader{store: store, seen: map[string]int64{}},
-		runs: map[*line.Call]*run{}, byID: map[string]*run{}, twins: map[digest]string{},
-		questions: map[digest]*question{}, mayRunOn: map[*line.Call]string{},
+		after: after, showsOutput: showsOutput, store: store, reader: reader{store: store, showsOutput: showsOutput, seen: map[string]int64{}},
+		runs: map[*line.Call]*run{}, byID: map[string]*run{}, twins: map[digest]string{}, admitted: [2]map[*run]bool{{}, {}},
+		questions: map[digest]*question{}, mayRunOn: map[*line.Call]string{}, unshared: map[*run]bool{},
+	}
+}
+
+// HasUnfinished reports whether a job is queued or running.
+func (s *Stage) HasUnfinished() bool { return len(s.byID) > 0 }
+
+// IsBlocked reports whether a job may keep the server from reading.
+func (s *Stage) IsBlocked() bool { return s.isBlocked }
+
+// OwesInterim reports whether a call has become a job, and the client has yet to be told.
+func (s *Stage) OwesInterim() bool { return s.interimsOwed > 0 }
+
+// FailQueued fails the jobs that have not begun, for a guard that is about to exit.
+func (s *Stage) FailQueued(cause string) {
+	for _, c := range line.InOrder(maps.Keys(s.runs)) {
+		if r := s.runs[c]; r != nil && r.announced && !c.AtWork {
+			s.finish(r, c.Fail(line.Failure{Cause: cause}))
+			s.ToServer(c.Cancel(""))
+		}
 	}
 }
 
 // FromClient begins to follow a tool call.
 func (s *Stage) FromClient(m line.Message) {
-	switch c := m.Call; {
+	switch c, r := m.Call, s.runs[m.Call]; {
 	case m.Kind == line.Request && c.Method == mcp.CallTool && !c.WantsTask:
-		r := &run{call: c, arguments: briefArguments(m.Params)}
+		if s.IsFull && !c.ForGuard {
+			s.ToClient(c.Fail(line.Failure{Cause: "too many bytes of requests wait for a server that a job keeps busy; call again when that has ended"}))
+			return
+		}
+		r = &run{call: c, arguments: briefArguments(m.Params)}
 		if s.handOnQuestion(r, m.Params) {
 			return
 		}
-		r.timer, s.runs[c] = s.After(s.after, func() { s.becomeJob(r) }), r
-	case m.Kind == line.Cancel && s.runs[c] != nil:
-		s.dropUnannounced(s.runs[c])
+		r.timer = s.After(s.after, func() {
+			s.becomeJob(r)
+			s.promoteWaiting(c.Pool())
+		})
+		s.runs[c], s.admitted[c.Pool()][r] = r, true
+	case m.Kind == line.Cancel && r != nil:
+		if r.announced { // The client has left before it could be told.
+			return
+		}
+		s.dropUnannounced(r)
+	case m.Kind == line.ClientLeaving:
+		s.isLeaving = true
+		for _, c := range line.InOrder(maps.Keys(s.runs)) {
+			s.keepIfAtWork(s.runs[c])
+		}
+	case m.Kind == line.ClientLeft:
+		s.isLeaving = false
+		s.reader.forgetClient()
 	}
 	s.ToServer(m)
 }
@@ -86,22 +114,24 @@ func (s *Stage) FromServer(m line.Message) {
 	defer s.tellIfBlocked()
 	r := s.runs[m.Call]
 	switch m.Kind {
+	case line.Waiting:
+		if r != nil {
+			delete(s.admitted[r.call.Pool()], r)
+			s.waiting[r.call.Pool()] = append(s.waiting[r.call.Pool()], r)
+			s.promoteWaiting(r.call.Pool())
+		}
 	case line.Sent:
 		if r != nil {
 			s.beginWork(r)
 		}
 	case line.Output:
-		if r != nil && r.call.ForGuard {
-			r.output.Add(m.Raw, false)
-		} else if s.output != nil && s.showsOutput && (m.Call == nil || !m.Call.ForGuard) {
-			s.output.Add(m.Raw, m.Shared)
-		}
+		s.keepOutput(r, m)
 	case line.Notification:
 		if r != nil && s.noteProgress(r, m.Params) {
 			return
 		}
 	case line.Response:
-		s.unanswered = s.unanswered && (m.Failure != nil || m.Call == nil || m.Call.ForGuard)
+		s.unanswered = s.unanswered && (m.Failure != nil || m.Call == nil || !m.Call.HasReachedServer())
 		if r != nil && r.announced {
 			s.finish(r, m)
 			return
@@ -119,10 +149,37 @@ func (s *Stage) FromServer(m line.Message) {
 	s.ToClient(m)
 }
 
+// promoteWaiting makes jobs of the calls that wait in the queue, if they wait behind jobs alone.
+func (s *Stage) promoteWaiting(pool int) {
+	if len(s.admitted[pool]) > 0 || len(s.byID) == 0 || s.isLeaving {
+		// The queue lets calls through in order, so those that have gone on are in front.
+		for len(s.waiting[pool]) > 0 && !s.isWaiting(s.waiting[pool][0]) {
+			s.waiting[pool] = s.waiting[pool][1:]
+		}
+		return
+	}
+	for _, r := range s.waiting[pool] {
+		if s.isWaiting(r) {
+			s.becomeJob(r)
+		}
+	}
+	s.waiting[pool] = nil
+}
+
+func (s *Stage) isWaiting(r *run) bool { return s.runs[r.call] == r && r.id == "" && !r.call.AtWork }
+
 func (s *Stage) serverChanged(m line.Message) {
 	clear(s.mayRunOn)
 	clear(s.questions)
-	s.unanswered = m.Kind == line.Ended && len(s.twins) > 0
+	s.unanswered = m.Kind == line.Ended && m.Ending.Final && len(s.twins) > 0
+	if m.Kind == line.Ended {
+		s.endings++
+		for _, r := range s.runs {
+			if m.Ending.HadState && !r.call.ForGuard {
+				r.lossNote = m.Ending.LossNote()
+			}
+		}
+	}
 	if m.Kind == line.Started || m.Ending.Final {
 		for _, forcing := range s.forcings {
 			forcing <- m.Kind == line.Started
@@ -135,126 +192,6 @@ func (s *Stage) serverChanged(m line.Message) {
 func (s *Stage) tellIfBlocked() {
 	if isBlocked := s.blocking > 0 || s.unanswered; isBlocked != s.isBlocked {
 		s.isBlocked = isBlocked
-		s.ToClient(line.Message{Kind: map[bool]line.Kind{true: line.Blocked, false: line.Unblocked}[isBlocked]})
-	}
-}
-
-func (s *Stage) beginWork(r *run) {
-	switch {
-	case r.output != nil: // The server got a second start.
-		return
-	case r.call.ForGuard:
-		r.output = s.store.NewOutput()
-	default:
-		if s.atServer++; s.atServer == 1 {
-			s.output = s.store.NewOutput()
-		}
-		r.output = s.output
-	}
-	r.outputStart = r.output.Begin()
-	if r.id != "" {
-		s.recordWork(r)
-	}
-}
-
-// recordWork is for a run that is both a job and at work.
-func (s *Stage) recordWork(r *run) {
-	part := r.output.Part(r.outputStart)
-	s.store.Change(r.id, func(job *jobstore.Job) { job.Output = part })
-	if !r.call.ForGuard {
-		s.blocking++
-	}
-}
-
-// noteProgress reports whether the call is a job, whose progress the client no longer expects.
-func (s *Stage) noteProgress(r *run, params []byte) (isJob bool) {
-	r.progress = append(r.progress[:0], params...)
-	if r.id != "" && !r.progressTimer.Running() {
-		r.progressTimer = s.After(progressInterval, func() {
-			s.store.Change(r.id, func(job *jobstore.Job) { job.Progress = s.progressInWords(r.progress) })
-		})
-	}
-	return r.id != ""
-}
-
-// becomeJob ends a call's progress now, and tells the client of the job once that is on record.
-func (s *Stage) becomeJob(r *run) {
-	key := digestOf(r)
-	twin := s.twins[key]
-	r.id = s.store.Add(jobstore.Job{
-		Tool: r.call.Tool, Status: jobstore.Running, Began: r.call.Began, Withheld: !s.showsOutput, Progress: s.progressInWords(r.progress),
-	})
-	s.byID[r.id], s.twins[key] = r, r.id
-	if r.output != nil {
-		s.recordWork(r)
-	}
-	s.tellIfBlocked()
-	go func() {
-		if r.call.Token != "" {
-			time.Sleep(progress.Distance)
-		}
-		interim := s.reader.interim(r.id, twin)
-		s.Do(func() {
-			if s.runs[r.call] == r {
-				r.announced = true
-				s.ToClient(r.call.Reply(interim))
-			}
-		})
-	}()
-}
-
-// forget ends the following of a call, and returns its part of the output if it is a job.
-func (s *Stage) forget(r *run) (part jobstore.Part) {
-	r.timer.Stop()
-	r.progressTimer.Stop()
-	delete(s.runs, r.call)
-	delete(s.byID, r.id)
-	if r.output == nil {
-		return part
-	}
-	if r.id != "" {
-		part = r.output.Part(r.outputStart)
-	}
-	if r.call.ForGuard {
-		r.output.Close()
-		return part
-	}
-	if r.id != "" {
-		s.blocking--
-	}
-	if s.atServer--; s.atServer == 0 {
-		s.output.Close()
-		s.output = nil
-	}
-	return part
-}
-
-// dropUnannounced forgets a call that ends before the client has heard of a job.
-func (s *Stage) dropUnannounced(r *run) {
-	if s.forget(r); r.id != "" {
-		s.store.Discard(r.id)
-		s.tellIfBlocked()
-	}
-}
-
-// finish takes the response that ends a job.
-func (s *Stage) finish(r *run, response line.Message) {
-	part := s.forget(r)
-	status, result := jobstore.Done, bytes.Clone(rawjson.Get(response.Whole(), "result"))
-	switch {
-	case response.Failed:
-		status, result = jobstore.Failed, mcp.TextResult(s.errorText(response), true)
-		s.noteIfRunsOn(r)
-	case mcp.IsToolError(result):
-		status = jobstore.Failed
-	case needsInput(result):
-		s.keepQuestion(r, result)
-	}
-	s.store.End(r.id, jobstore.Ending{Status: status, Output: part, Result: result, IsGuards: response.Failed})
-}
-
-func (s *Stage) noteIfRunsOn(r *run) {
-	if r.call.AtWork && !r.call.ForGuard {
-		s.mayRunOn[r.call], s.unanswered = r.id, true
+		s.ToServer(line.Message{Kind: map[bool]line.Kind{true: line.Blocked, false: line.Unblocked}[isBlocked]})
 	}
 }

@@ -46,11 +46,14 @@ func (s *Stage) showOutput(_ context.Context, request tools.Request) ([]byte, er
 	case offset > float64(job.Output.Size()):
 		return nil, fmt.Errorf("offset %.0f is past the end of the output of job %s, which has %d bytes", offset, job.ID, job.Output.Size())
 	}
+	if job.Collected {
+		s.store.Collect(job) // It is still in use.
+	}
 	return s.reader.page(job, int64(offset)), nil
 }
 
 func (r *reader) page(job jobstore.Job, offset int64) []byte {
-	data, err := r.store.ReadOutput(job.Output, offset, pageWindow)
+	data, err := job.ReadOutput(offset, pageWindow)
 	page, used := output.Page(data, pageSize)
 	next := offset + int64(used)
 	text := fmt.Sprintf("Job %s is %s. The next offset is %d, of %d bytes.", job.ID, job.Status, next, job.Output.Size())
@@ -58,9 +61,9 @@ func (r *reader) page(job jobstore.Job, offset int64) []byte {
 	case err != nil:
 		text += " Some of the output could not be saved: " + noise.First(err.Error(), 300) + "."
 	case job.Output.Size() > 0 && job.Output.Start > 0:
-		text += fmt.Sprintf(" The output begins at byte %d of %s.", job.Output.Start, r.store.Path(job.Output.File))
+		text += fmt.Sprintf(" The output begins at byte %d of %s.", job.Output.Start, job.OutputPath())
 	case job.Output.Size() > 0:
-		text += " The output is in " + r.store.Path(job.Output.File) + "."
+		text += " The output is in " + job.OutputPath() + "."
 	}
 	result := about(job, text+output.Quote(outputTitle(job, "Output"), page), false)
 	return rawjson.Set(result, fmt.Append(nil, next), "_meta", metaJob, "nextOffset")

@@ -25,9 +25,10 @@ const (
 func (s *Stage) Tools() []tools.Tool {
 	const readOnly = `,"annotations":{"readOnlyHint":true}`
 	return []tools.Tool{
-		newTool(waitTool, s.wait, "Wait for a job: a call of this server that is still running. Returns its result, or else its status and new output.",
-			fmt.Sprintf(`"inputSchema":{"type":"object","properties":{"jobId":{"type":"string"},`+
-				`"waitSeconds":{"type":"number","description":"Default and maximum: %g"}},"required":["jobId"]}`, s.after.Seconds())+readOnly),
+		newTool(waitTool, s.wait, "Wait for a job: a call of this server that is still running. Returns its result, or else its status and new output. "+
+			"With jobIds, waits for several; with neither field, for all uncollected jobs.",
+			fmt.Sprintf(`"inputSchema":{"type":"object","properties":{"jobId":{"type":"string"},"jobIds":{"type":"array","items":{"type":"string"}},`+
+				`"waitSeconds":{"type":"number","description":"Default and maximum: %g"}}}`, s.after.Seconds())+readOnly),
 		newTool(outputTool, s.showOutput, "Read a page of a job's output. Without jobId, list the jobs and the server's recent output.",
 			`"inputSchema":{"type":"object","properties":{"jobId":{"type":"string"},"offset":{"type":"integer"}}}`+readOnly),
 		newTool(cancelTool, s.cancel, "Ask a job to stop. With force, restart the server to stop it for sure; the server's state is then lost.",

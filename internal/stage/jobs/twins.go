@@ -73,7 +73,7 @@ func (s *Stage) handOnQuestion(r *run, params []byte) bool {
 	q := s.questions[key]
 	if q != nil {
 		delete(s.questions, key)
-		s.store.Collect(q.job)
+		s.store.CollectOwn(q.job)
 		s.ToClient(r.call.Reply(q.result))
 	}
 	return q != nil

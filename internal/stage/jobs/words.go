@@ -3,7 +3,6 @@ package jobs
 import (
 	"fmt"
 	"strconv"
-	"strings"
 	"sync"
 
 	"github.com/mcpguard/mcp-guard/internal/jobstore"
@@ -19,9 +18,16 @@ const metaJob = "mcp-guard/job"
 
 // A reader puts jobs into words for one client. Its methods may wait for the disk.
 type reader struct {
-	store *jobstore.Store
-	mu    sync.Mutex       // guards seen
-	seen  map[string]int64 // by job, how much of its output the client has been shown
+	store       *jobstore.Store
+	showsOutput bool
+	mu          sync.Mutex       // guards seen
+	seen        map[string]int64 // by job, how much of its output the client has been shown
+}
+
+func (r *reader) forgetClient() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	clear(r.seen)
 }
 
 // interim is the answer in place of a call's result. It has isError and no structuredContent,
@@ -29,7 +35,14 @@ type reader struct {
 func (r *reader) interim(id, twinID string) []byte {
 	job, _ := r.store.Get(id)
 	text := fmt.Sprintf("Still running, not failed: %s is job %s (%s). Do not call it again; call %s with this jobId.",
-		toolName(job), id, r.progressOf(job), waitTool)
+		toolName(job), id, progressOf(job), waitTool)
+	if job.Status == jobstore.Queued {
+		text = fmt.Sprintf("Queued, not failed: %s is job %s. It will read its files when it starts, so leave them as they are until then. "+
+			"Do not call it again; %s waits for this job or for all.", toolName(job), id, waitTool)
+	}
+	if job.Unsaved != nil {
+		text += fmt.Sprintf(" The job ends with the client, as its record cannot be written: %s.", noise.First(job.Unsaved.Error(), 200))
+	}
 	if twin, err := r.store.Get(twinID); err == nil && !twin.Collected {
 		text += fmt.Sprintf(" Job %s (%s, not collected) has the same tool and arguments; if one is enough, stop the other with %s.",
 			twin.ID, twin.Status, cancelTool)
@@ -38,30 +51,44 @@ func (r *reader) interim(id, twinID string) []byte {
 }
 
 // progressOf tells how long a job has run, and how far it is if that is known.
-func (r *reader) progressOf(job jobstore.Job) string {
+func progressOf(job jobstore.Job) string {
 	words := strconv.Itoa(job.Seconds()) + " s"
-	if progress := r.store.ProgressOf(job); progress != "" {
+	if progress := job.ProgressNow(); progress != "" {
 		words += ", " + progress
+	}
+	if job.IsElsewhere() && !job.HasEnded() {
+		words += ", on " + noise.Escape(job.Machine)
 	}
 	return words
 }
 
-// newOutput returns, to follow a sentence, the output that the client has not been shown.
+// newOutput returns, to follow a sentence, the output that the client has not been shown. It is short, as a long job is polled often.
 func (r *reader) newOutput(job jobstore.Job, title string) string {
+	if job.Output.Size() == 0 {
+		return ""
+	}
 	r.mu.Lock()
 	offset := r.seen[job.ID]
 	r.seen[job.ID] = max(offset, job.Output.Size())
 	r.mu.Unlock()
-	var digest output.Digest
-	for offset < job.Output.Size() {
-		data, _ := r.store.ReadOutput(job.Output, offset, 256<<10) // guard_output tells of an error.
+	return output.Quote(outputTitle(job, title), r.digestOf(job, offset).Brief(0))
+}
+
+func (r *reader) lastOutput(job jobstore.Job) string {
+	return output.Quote(outputTitle(job, "Its last output"), r.digestOf(job, 0).Summary(0))
+}
+
+func (r *reader) digestOf(job jobstore.Job, offset int64) *output.Digest {
+	digest := &output.Digest{}
+	for r.showsOutput && !job.Withheld && offset < job.Output.Size() {
+		data, _ := job.ReadOutput(offset, 256<<10) // guard_output tells of an error.
 		if len(data) == 0 {
 			break
 		}
 		digest.AddFrom(0, data)
 		offset += int64(len(data))
 	}
-	return output.Quote(outputTitle(job, title), digest.Summary(0))
+	return digest
 }
 
 func outputTitle(job jobstore.Job, title string) string {
@@ -69,18 +96,6 @@ func outputTitle(job jobstore.Job, title string) string {
 		return title + output.SharedNote
 	}
 	return title
-}
-
-// list has a line for each job.
-func (r *reader) list() string {
-	var lines []string
-	for _, job := range r.store.List() {
-		lines = append(lines, fmt.Sprintf("%s: %s, %s (%d s)", job.ID, toolName(job), job.Status, job.Seconds()))
-	}
-	if len(lines) == 0 {
-		return "There are no jobs."
-	}
-	return "The jobs:\n" + strings.Join(lines, "\n")
 }
 
 func toolName(job jobstore.Job) string { return noise.First(job.Tool, 80) }

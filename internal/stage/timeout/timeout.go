@@ -36,13 +36,9 @@ func hasLimit(c *line.Call) bool {
 	return c.IsWork() && c.Method != mcp.TaskResult && c.Method != mcp.Initialize
 }
 
-// FromClient starts a call's timer.
+// FromClient stops the timer of a call that is given up.
 func (s *Stage) FromClient(m line.Message) {
 	switch c := m.Call; m.Kind {
-	case line.Request:
-		if hasLimit(c) {
-			s.timers[c] = s.After(s.limit, func() { s.expire(c) })
-		}
 	case line.Cancel:
 		s.stop(c)
 	case line.InputEnded:
@@ -51,9 +47,13 @@ func (s *Stage) FromClient(m line.Message) {
 	s.ToServer(m)
 }
 
-// FromServer stops it.
+// FromServer times a call from when it reaches its worker.
 func (s *Stage) FromServer(m line.Message) {
-	switch m.Kind {
+	switch c := m.Call; m.Kind {
+	case line.Sent:
+		if s.stop(c); hasLimit(c) {
+			s.timers[c] = s.After(s.limit, func() { s.expire(c) })
+		}
 	case line.Response, line.Finished, line.Ended:
 		s.stop(m.Call)
 		if m.Call == nil || !m.Call.ForGuard {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/mcpguard/mcp-guard/internal/line"
 	"github.com/mcpguard/mcp-guard/internal/mcp"
+	"github.com/mcpguard/mcp-guard/internal/noise"
 	"github.com/mcpguard/mcp-guard/internal/rawjson"
 )
 
@@ -22,11 +23,12 @@ type serverRequests struct {
 type serverRequest struct {
 	id      string // as the server gave it
 	shownID string // as the client saw it
+	method  string
 }
 
 // open returns a request as the client is to get it.
 func (t *serverRequests) open(m line.Message) line.Message {
-	request := serverRequest{id: string(m.ID), shownID: string(m.ID)}
+	request := serverRequest{id: string(m.ID), shownID: string(m.ID), method: m.Method}
 	if t.stale.Get(mcp.KeyOf(request.id)) {
 		t.renamed++
 		request.shownID = fmt.Sprintf(`"mcp-guard-%d"`, t.renamed)
@@ -82,4 +84,29 @@ func (s *Stage) cancelServerRequests() {
 		s.ToClient(line.Message{Kind: line.Notification, Method: mcp.Cancelled, Raw: mcp.Cancellation([]byte(s.asked.byShownKey[key].shownID), "the server exited")})
 	}
 	clear(s.asked.byShownKey)
+}
+
+// clientLeft answers what the client has left open, so that no job waits for it.
+func (s *Stage) clientLeft() {
+	s.hasNoClient = true
+	for _, key := range slices.Sorted(maps.Keys(s.asked.byShownKey)) {
+		request := s.asked.byShownKey[key]
+		delete(s.asked.byShownKey, key)
+		s.answerForClient([]byte(request.id), request.method)
+	}
+}
+
+func (s *Stage) answerForClient(id []byte, method string) {
+	m := line.Message{Kind: line.Response, ID: id}
+	switch method {
+	case mcp.Ping: // An error might make the server end itself.
+		m.Raw = mcp.Response(id, []byte("{}"))
+	case mcp.Elicit:
+		m.Raw = mcp.Response(id, []byte(`{"action":"cancel"}`))
+	default:
+		m.Raw, m.Failed = mcp.Failure(id, noise.Prefix+"the client has left, and the server works on without one"), true
+	}
+	if s.state.hasProcess() {
+		s.send(m)
+	}
 }

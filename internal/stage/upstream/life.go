@@ -59,10 +59,12 @@ func (s *Stage) on(e event) {
 		s.After(s.crashes.pause(), func() { s.ToServer(line.Message{Kind: line.StartProcess, NoHook: s.opening.withoutHook}) })
 	case replaying:
 		s.stdinClosed, s.opening.outputBefore = false, s.Output.Mark()
+		s.processes++
 		s.ToClient(line.Message{Kind: line.Started})
 		s.replay()
 	case ready:
 		s.crashes.readySince = s.Now
+		s.ToClient(line.Message{Kind: line.Ready})
 		s.takeBacklog(s.post)
 		s.passOnEndOfInput()
 	case stopping:
@@ -75,10 +77,11 @@ func (s *Stage) on(e event) {
 
 // crashes is what tells a crash loop from bad luck.
 type crashes struct {
-	inARow     int
-	readySince time.Time
-	gotWork    bool   // the current server got a request other than the handshake
-	forcedBy   string // why the guard is stopping the current server, to start another
+	inARow      int
+	readySince  time.Time
+	gotWork     bool // the current server got a request other than the handshake
+	gotToolCall bool
+	forcedBy    string // why the guard is stopping the current server, to start another
 }
 
 func (c *crashes) pause() time.Duration { return firstPause << c.inARow >> 1 }
@@ -110,7 +113,8 @@ func (s *Stage) processEnded(end line.Ending) {
 	if forced {
 		end.Cause, end.Hint = c.forcedBy, ""
 	}
-	c.inARow, c.gotWork, c.forcedBy = c.inARow+1, false, ""
+	end.HadState = c.gotToolCall
+	*c = crashes{inARow: c.inARow + 1}
 
 	open := line.InOrder(maps.Values(s.sent.byKey))
 	ownIDs := s.sent.ownIDs
@@ -135,7 +139,7 @@ func (s *Stage) processEnded(end line.Ending) {
 	case wanted:
 		next = fmt.Sprintf("\ngiving up after %d failed starts in a row", crashLoop)
 	}
-	s.failure = line.Failure{IsCrash: true, Cause: end.Cause, Sequel: next + line.HintLine(s.config.Hint) + line.HintLine(end.Hint)}
+	s.failure = line.Failure{IsCrash: true, TellsLoss: !end.Final, Cause: end.Cause, Sequel: next + line.HintLine(s.config.Hint) + line.HintLine(end.Hint)}
 	if lostWork := s.failOrphans(open, end.Final); lostWork || wanted || !end.Clean {
 		s.Say(end.Cause + next + line.HintLine(end.Hint))
 	}

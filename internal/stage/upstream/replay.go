@@ -44,9 +44,12 @@ func (t *settings) answered(response *line.Message) {
 		return
 	}
 	t.forget(response.Call)
-	if response.Failed {
-		return
+	if !response.Failed {
+		t.apply(request.Message)
 	}
+}
+
+func (t *settings) apply(request line.Message) {
 	switch uri := rawjson.String(request.Params, "uri"); request.Method {
 	case mcp.Initialize:
 		t.handshake = request.Params
@@ -56,6 +59,14 @@ func (t *settings) answered(response *line.Message) {
 		t.resources[uri] = request.Params
 	case mcp.Unsubscribe:
 		delete(t.resources, uri)
+	}
+}
+
+// settle takes a request that the guard has answered for the server.
+func (s *Stage) settle(request line.Message) {
+	s.settings.apply(request.Clone())
+	if s.state.hasProcess() {
+		s.post(line.OwnRequest(request.Method, request.Params, func(line.Message) {}))
 	}
 }
 

@@ -23,6 +23,8 @@ type sentCalls struct {
 	byKey   map[string]*line.Call
 	byToken map[string]*line.Call
 	ownIDs  int
+	// renamesAll is set once the server has a later client, whose ids it may have seen from the first.
+	renamesAll bool
 
 	// A call that was given up may still answer or report, so no later call gets its id or its token.
 	givenUp       line.Recent[bool]
@@ -48,8 +50,8 @@ func (t *sentCalls) has(c *line.Call) bool { return t.byKey[c.WireKey] == c }
 func (t *sentCalls) add(request line.Message) line.Message {
 	c := request.Call
 	c.WireID, c.WireKey = c.ID, mcp.KeyOf(c.ID)
-	// A subscription keeps its id, as the server puts that in each notification.
-	if c.IsOwn() || t.byKey[c.WireKey] != nil || c.Method != mcp.Listen && t.wasGivenUp(c.WireKey) {
+	// A subscription keeps its id if it can, as the server puts that in each notification.
+	if c.IsOwn() || t.renamesAll || t.byKey[c.WireKey] != nil || c.Method != mcp.Listen && t.wasGivenUp(c.WireKey) {
 		c.WireID = t.unusedID()
 		c.WireKey = c.WireID
 		request = request.With(rawjson.Set(request.Raw, []byte(c.WireID), "id"))
@@ -148,6 +150,16 @@ func (t *sentCalls) soleWork() (sole *line.Call, several bool) {
 		}
 	}
 	return t.sole, false
+}
+
+// subscription returns the call that a notification names at a path in its params, and gives it the client's id there.
+func (t *sentCalls) subscription(m *line.Message, path ...string) *line.Call {
+	c := t.byKey[string(mcp.Key(rawjson.Get(m.Params, path...)))]
+	if c != nil && c.WireID != c.ID && !c.IsOwn() {
+		*m = m.With(rawjson.Set(m.Raw, []byte(c.ID), append([]string{"params"}, path...)...))
+		m.Params = rawjson.Get(m.Raw, "params")
+	}
+	return c
 }
 
 var tokenPattern = sync.OnceValue(func() *regexp.Regexp {

@@ -28,6 +28,8 @@ type Stage struct {
 	backlogged  map[*line.Call]bool // the calls in the backlog that are still wanted
 	inputEnded  bool
 	stdinClosed bool
+	processes   int // how many have started
+	hasNoClient bool
 	failure     line.Failure // for the calls that come when the server is gone
 
 	sent     sentCalls
@@ -46,8 +48,19 @@ func New(config Config) *Stage {
 func (s *Stage) FromClient(m line.Message) {
 	switch m.Kind {
 	case line.Request:
+		if m.Method == mcp.Ping && s.isBetweenServers() {
+			s.Answer(m.Call.Reply([]byte("{}")))
+			return
+		}
 		s.settings.requested(m)
 		s.post(m)
+	case line.Settled:
+		s.settle(m)
+	case line.ClientLeft:
+		s.clientLeft()
+	case line.ClientCame:
+		s.hasNoClient, s.sent.renamesAll = false, true
+	case line.Blocked, line.Unblocked, line.ClientLeaving:
 	case line.Notification:
 		if s.wantsNotification(m) {
 			s.post(m)
@@ -66,6 +79,11 @@ func (s *Stage) FromClient(m line.Message) {
 	default:
 		s.post(m)
 	}
+}
+
+// isBetweenServers reports whether requests wait for another server than the first.
+func (s *Stage) isBetweenServers() bool {
+	return s.state != ready && s.state != gone && s.processes > 0
 }
 
 func (s *Stage) wantsNotification(m line.Message) bool {
@@ -127,7 +145,8 @@ func (s *Stage) send(m line.Message) {
 	switch c := m.Call; m.Kind {
 	case line.Request:
 		s.crashes.gotWork = s.crashes.gotWork || c.IsWork() && c.Method != mcp.Initialize
-		c.AtWork, c.OutputBefore = true, s.Output.Mark()
+		s.crashes.gotToolCall = s.crashes.gotToolCall || c.Method == mcp.CallTool
+		c.AtWork, c.Process, c.OutputBefore = true, s.processes, s.Output.Mark()
 		s.ToServer(s.sent.add(m))
 		s.ToClient(line.Message{Kind: line.Sent, Call: c})
 		return
@@ -168,7 +187,11 @@ func (s *Stage) FromServer(m line.Message) {
 	case line.Response:
 		s.response(m)
 	case line.Request:
-		s.ToClient(s.asked.open(m))
+		if s.hasNoClient {
+			s.answerForClient(m.ID, m.Method)
+		} else {
+			s.ToClient(s.asked.open(m))
+		}
 	case line.Notification:
 		s.notification(m)
 	case line.Output:
@@ -197,6 +220,9 @@ func (s *Stage) response(m line.Message) {
 	s.sent.answered(&m)
 	if m.Raw != nil && c.WireID != c.ID && !c.IsOwn() {
 		m = m.With(rawjson.Set(m.Raw, []byte(c.ID), "id"))
+		if c.Method == mcp.Listen && rawjson.Get(m.Raw, "result", "_meta", mcp.MetaSubscription) != nil {
+			m.Raw = rawjson.Set(m.Raw, []byte(c.ID), "result", "_meta", mcp.MetaSubscription)
+		}
 	}
 	s.answer(m)
 }
@@ -218,10 +244,12 @@ func (s *Stage) notification(m line.Message) {
 		var found bool
 		if m, found = s.asked.cancel(m); !found {
 			// The server has ended a subscription, so no restart brings that back.
-			s.settings.forget(s.sent.byKey[string(mcp.Key(rawjson.Get(m.Params, "requestId")))])
+			s.settings.forget(s.sent.subscription(&m, "requestId"))
 		}
-	case mcp.Acknowledged:
-		if s.settings.repeatsAcknowledgement(s.sent.byKey[string(mcp.Key(rawjson.Get(m.Params, "_meta", mcp.MetaSubscription)))]) {
+	}
+	if m.Method == mcp.Acknowledged || s.sent.renamesAll {
+		c := s.sent.subscription(&m, "_meta", mcp.MetaSubscription)
+		if m.Method == mcp.Acknowledged && s.settings.repeatsAcknowledgement(c) {
 			return
 		}
 	}

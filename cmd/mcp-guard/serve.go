@@ -1,0 +1,79 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"time"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/mcpguard/mcp-guard/internal/blocking"
+	"github.com/mcpguard/mcp-guard/internal/keeper"
+	"github.com/mcpguard/mcp-guard/internal/noise"
+	"github.com/mcpguard/mcp-guard/internal/sources"
+	"github.com/mcpguard/mcp-guard/internal/stage/tools"
+	"github.com/mcpguard/mcp-guard/proxy"
+)
+
+func jobFlags() []cli.Flag {
+	return []cli.Flag{
+		switchFlag("jobs", "answer a long tool call early, and keep it running and its result stored, even if the client quits"),
+		newFlag("job-after", "45s", parsePositiveTime, "under --jobs, do so once a call has taken `TIME`"),
+		newFlag("keep", "1h", parseTime, "under --jobs, let the server wait for `TIME` with uncollected results; 0 ends all with the client"),
+		newFlag("max-calls", "off", parseLimit, "let at most `N` tool calls run at once, and queue the others"),
+	}
+}
+
+func readJobFlags(c *cli.Context, config *proxy.Config) error {
+	config.MaxCalls = valueOf[int](c, "max-calls")
+	switch {
+	case c.Bool("jobs"):
+		config.JobAfter, config.Keep = valueOf[time.Duration](c, "job-after"), valueOf[time.Duration](c, "keep")
+	case c.IsSet("job-after"):
+		return usagef(c, "--job-after sets when a call becomes a job; add --jobs")
+	case c.IsSet("keep"):
+		return usagef(c, "--keep sets how long jobs wait for a client; add --jobs")
+	}
+	return nil
+}
+
+// serve is a guard's life: as a keeper, as the front of one, or all in this process.
+func (in *invocation) serve(c *cli.Context, config proxy.Config, addsPython bool) (err error) {
+	config.Client, config.Stderr = proxy.Client{Stdin: os.Stdin, Stdout: os.Stdout, Signals: signalsOf(c.Context)}, os.Stderr
+	keepersStderr := &keeper.Stderr{}
+	if in.isKeeper {
+		config.Stderr = keepersStderr
+	}
+	closeTool := func() {}
+	if addsPython {
+		var tool tools.Tool
+		if tool, closeTool, err = pythonTool(c, config); err != nil {
+			return err
+		}
+		config.Tools = []tools.Tool{tool}
+	}
+	if in.isKeeper {
+		keeper.Run(c.Context, config, keepersStderr, closeTool)
+		return nil
+	}
+	defer closeTool()
+
+	if config.Keep > 0 {
+		front := &keeper.Front{Command: config.Command, Settings: sources.Settings(os.Args[1:], config.Command), Grace: config.Grace, Signals: config.Signals}
+		if in.status, err = front.Run(); err == nil {
+			return nil
+		}
+		fmt.Fprint(blocking.Writer(os.Stderr), noise.Lines("jobs will end with the client, as no keeper can be started: "+err.Error()))
+		config.Stdin = front.Stdin()
+	}
+	run := proxy.Run
+	if config.JobAfter > 0 {
+		run = keeper.RunAttached
+	}
+	// The context ends on a signal too, which would stop the server with SIGTERM whatever the signal was.
+	if in.status, err = run(context.WithoutCancel(c.Context), config); err != nil {
+		return usagef(c, "%w", err)
+	}
+	return nil
+}

@@ -1,0 +1,107 @@
+// Package jobshell is the command "mcp-guard jobs". Nothing that it prints of a job can drive a terminal.
+package jobshell
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+
+	"github.com/mcpguard/mcp-guard/internal/jobstore"
+	"github.com/mcpguard/mcp-guard/internal/keeper/control"
+	"github.com/mcpguard/mcp-guard/internal/noise"
+)
+
+// A Shell carries out one command.
+type Shell struct {
+	ctx            context.Context
+	stdout, stderr io.Writer
+	store          *jobstore.Store
+}
+
+// New returns a shell whose waits end with ctx.
+func New(ctx context.Context, stdout, stderr io.Writer) *Shell {
+	return &Shell{ctx: ctx, stdout: stdout, stderr: stderr, store: jobstore.New("", jobstore.Origin{Keeper: "/"})}
+}
+
+func (s *Shell) say(message string) { fmt.Fprint(s.stderr, noise.Lines(message)) }
+
+func (s *Shell) get(id string) (jobstore.Job, error) {
+	job, err := s.store.Get(id)
+	switch {
+	case errors.Is(err, jobstore.ErrNoJob):
+		return job, fmt.Errorf("%q %w\nhint: run \"mcp-guard jobs\" for the list", id, err)
+	case err != nil:
+		return job, fmt.Errorf("%q %w", id, err)
+	}
+	return job, nil
+}
+
+func (s *Shell) all() []jobstore.Job {
+	jobs, problems := jobstore.All()
+	for _, problem := range problems {
+		s.say("skipped: " + problem.Error())
+	}
+	return jobs
+}
+
+func (s *Shell) collect(job jobstore.Job) {
+	s.store.Collect(job)
+	s.store.Flush(s.ctx)
+}
+
+// Stop ends a job, and its server if only that stops it.
+func (s *Shell) Stop(id string, force bool) error {
+	job, err := s.get(id)
+	if err != nil {
+		return err
+	}
+	return s.order(job, control.Order{JobID: job.ID, IsFromTerminal: true, Force: force})
+}
+
+// StopAll does that for each job that has not ended.
+func (s *Shell) StopAll(force bool) (err error) {
+	keepers := map[string]bool{}
+	for _, job := range s.all() {
+		if !job.HasEnded() && !keepers[job.Keeper] {
+			keepers[job.Keeper] = true
+			err = errors.Join(err, s.order(job, control.Order{IsFromTerminal: true, Force: force}))
+		}
+	}
+	if len(keepers) == 0 {
+		fmt.Fprintln(s.stdout, "No job is queued or running.")
+	}
+	return err
+}
+
+func (s *Shell) order(job jobstore.Job, order control.Order) error {
+	outcome, err := control.Stop(s.ctx, job, order)
+	switch {
+	case err != nil:
+		return err
+	case outcome.Failed:
+		return errors.New(outcome.Text)
+	}
+	if !job.IsElsewhere() {
+		control.Retire(s.ctx, job.Socket)
+	}
+	_, err = fmt.Fprintln(s.stdout, noise.Escape(outcome.Text))
+	return err
+}
+
+// Remove deletes jobs that have ended. If one of them cannot be, none is.
+func (s *Shell) Remove(ids []string) error {
+	var jobs []jobstore.Job
+	for _, id := range slices.Compact(ids) {
+		job, err := s.get(id)
+		if err != nil {
+			return err
+		}
+		if !job.HasEnded() {
+			return fmt.Errorf("job %s is still %s, so nothing was removed\nhint: \"mcp-guard jobs stop %[1]s\" ends it", job.ID, job.Status)
+		}
+		jobs = append(jobs, job)
+	}
+	return jobstore.Remove(jobs)
+}

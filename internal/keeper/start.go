@@ -1,0 +1,82 @@
+package keeper
+
+import (
+	"bufio"
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"slices"
+	"strings"
+)
+
+// These stand before the front's own arguments. A keeper is started by a process in
+// between that exits at once, so that it is no descendant of the front: some hosts kill the whole tree.
+const (
+	betweenWord = "--start-keeper"
+	keeperWord  = "--keeper"
+)
+
+// A keeper's one line of output is one of these, and then its socket or the cause.
+const (
+	listensAt = "listening "
+	failedFor = "failed "
+)
+
+// Role looks at the program's arguments, and returns them without the word that marks a keeper.
+// It does not return in the process that only starts one.
+func Role(args []string) (rest []string, isKeeper bool) {
+	if len(args) < 2 || args[1] != betweenWord && args[1] != keeperWord {
+		return args, false
+	}
+	if args[1] == betweenWord {
+		keeper, err := self(keeperWord, args[2:])
+		if err == nil {
+			keeper.Stdin, keeper.Stdout = os.Stdin, os.Stdout
+			err = keeper.Start()
+		}
+		if err != nil {
+			fmt.Println(failedFor + err.Error())
+		}
+		os.Exit(0)
+	}
+	return slices.Delete(args, 1, 2), true
+}
+
+func self(word string, args []string) (*exec.Cmd, error) {
+	program, err := os.Executable()
+	command := exec.Command(program, append([]string{word}, args...)...)
+	command.SysProcAttr = detached()
+	return command, err
+}
+
+// start starts a keeper, and returns its socket. The keeper ends if the lifeline is closed before it has a client.
+func start() (socket string, lifeline io.Closer, err error) {
+	if os.Getpid() == 1 {
+		return "", nil, errors.New("this is process 1, with which all others end")
+	}
+	between, err := self(betweenWord, os.Args[1:])
+	if err != nil {
+		return "", nil, err
+	}
+	input, toKeeper, inputErr := os.Pipe()
+	fromKeeper, output, outputErr := os.Pipe()
+	defer fromKeeper.Close()
+	between.Stdin, between.Stdout = input, output
+	if err = errors.Join(inputErr, outputErr); err == nil {
+		err = between.Run()
+	}
+	_, _ = input.Close(), output.Close()
+	report, _ := bufio.NewReader(fromKeeper).ReadString('\n')
+	report = strings.TrimSuffix(report, "\n")
+	if socket, isListening := strings.CutPrefix(report, listensAt); isListening {
+		return socket, toKeeper, nil
+	}
+	_ = toKeeper.Close()
+	if err == nil {
+		err = errors.New(cmp.Or(strings.TrimPrefix(report, failedFor), "the keeper ended as it started"))
+	}
+	return "", nil, err
+}

@@ -1,0 +1,59 @@
+package jobs
+
+import (
+	"encoding/json"
+	"fmt"
+	"strings"
+
+	"github.com/mcpguard/mcp-guard/frame"
+	"github.com/mcpguard/mcp-guard/internal/noise"
+	"github.com/mcpguard/mcp-guard/internal/rawjson"
+	"github.com/mcpguard/mcp-guard/internal/secret"
+)
+
+const (
+	longestRecordedText = 16 << 10
+	largestRecorded     = 64 << 10
+	deepestRecorded     = 16
+)
+
+// maskedArguments returns a call's arguments as its record is to have them.
+func maskedArguments(secrets *secret.Masker, arguments []byte) []byte {
+	masked := maskedValue(secrets, "", frame.QuoteNonFinite(arguments), 0)
+	if len(masked) > largestRecorded || !json.Valid(masked) {
+		return fmt.Appendf(nil, `{"bytes":%d}`, len(arguments))
+	}
+	return masked
+}
+
+// maskedValue masks each string and number by itself, so that the outcome is JSON.
+// It shows the masker the name too, which may be what marks the value as a secret.
+func maskedValue(secrets *secret.Masker, name string, value []byte, depth int) []byte {
+	var parts [][]byte
+	switch {
+	case depth > deepestRecorded:
+		return []byte(`"..."`)
+	case rawjson.IsObject(value):
+		for key, member := range rawjson.Members(value) {
+			parts = append(parts, rawjson.Member(secrets.Text(string(key)), maskedValue(secrets, string(key), member, depth+1)))
+		}
+		return rawjson.Object(parts)
+	case rawjson.IsArray(value):
+		for element := range rawjson.Elements(value) {
+			parts = append(parts, maskedValue(secrets, name, element, depth+1))
+		}
+		return rawjson.Array(parts)
+	case rawjson.IsString(value):
+		text := secrets.Text(rawjson.String(value))
+		if len(text) > longestRecordedText {
+			text = noise.First(text, longestRecordedText) + "..."
+		}
+		value = rawjson.Quote(text)
+	}
+	label := string(rawjson.Quote(secrets.Text(name))) + ": "
+	masked := strings.TrimPrefix(secrets.Text(label+string(value)), label)
+	if !json.Valid([]byte(masked)) {
+		return rawjson.Quote(masked)
+	}
+	return []byte(masked)
+}
