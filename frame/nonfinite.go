@@ -2,7 +2,6 @@ package frame
 
 import (
 	"bytes"
-	"iter"
 
 	"github.com/mcpguard/mcp-guard/internal/rawjson"
 )
@@ -11,37 +10,31 @@ import (
 // JavaScript's Number read back. It returns the frame itself if that has none of them.
 func QuoteNonFinite(frame []byte) []byte {
 	var quoted []byte
-	copied := 0
-	for at, word := range nonFiniteNumbers(frame) {
-		quoted = append(append(quoted, frame[copied:at]...), '"')
-		quoted = append(append(quoted, word...), '"')
-		copied = at + len(word)
+	for {
+		before, word, after := cutNonFinite(frame)
+		if word == nil && quoted == nil {
+			return frame
+		} else if word == nil {
+			return append(quoted, frame...)
+		}
+		quoted = append(append(quoted, before...), '"')
+		quoted, frame = append(append(quoted, word...), '"'), after
 	}
-	if quoted == nil {
-		return frame
-	}
-	return append(quoted, frame[copied:]...)
 }
 
-// nonFiniteNumbers iterates over the offsets and spellings of those outside strings.
-func nonFiniteNumbers(frame []byte) iter.Seq2[int, []byte] {
-	return func(yield func(int, []byte) bool) {
-		for at := 0; at < len(frame); at++ {
-			switch frame[at] {
-			case '"':
-				at = rawjson.StringEnd(frame, at) - 1
-			case 'N', 'I', '-':
-				for _, word := range nonFinite {
-					if !bytes.HasPrefix(frame[at:], word) {
-						continue
-					}
-					if !yield(at, word) {
-						return
-					}
-					at += len(word) - 1
-					break
+// cutNonFinite cuts JSON around the first of those words that is outside a string. The word is nil if there is none.
+func cutNonFinite(text []byte) (before, word, after []byte) {
+	for at := 0; at < len(text); at++ {
+		switch text[at] {
+		case '"':
+			at = rawjson.StringEnd(text, at) - 1
+		case 'N', 'I', '-':
+			for _, word := range nonFinite {
+				if after, found := bytes.CutPrefix(text[at:], word); found {
+					return text[:at], word, after
 				}
 			}
 		}
 	}
+	return text, nil, nil
 }

@@ -3,7 +3,7 @@ package frame
 import (
 	"bytes"
 	"iter"
-	"strings"
+	"slices"
 	"unicode/utf8"
 
 	"github.com/mcpguard/mcp-guard/internal/rawjson"
@@ -39,88 +39,57 @@ var repairNames = map[Repair]string{
 func (r Repair) All() iter.Seq[Repair] {
 	return func(yield func(Repair) bool) {
 		for rest := r; rest != 0; rest &= rest - 1 {
-			lowestBit := rest & -rest
-			if !yield(lowestBit) {
+			if lowestBit := rest & -rest; !yield(lowestBit) {
 				return
 			}
 		}
 	}
 }
 
-// String says what was done.
-func (r Repair) String() string {
-	var names []string
-	for one := range r.All() {
-		names = append(names, repairNames[one])
-	}
-	return strings.Join(names, "; ")
-}
+// String says what a single repair did.
+func (r Repair) String() string { return repairNames[r] }
 
 // repair mends the inside of a frame. It copies the frame only if it changes.
-func repair(frame []byte) ([]byte, Repair) {
-	var made Repair
-	apply := func(r Repair, mend func([]byte) []byte) {
-		if mended := mend(frame); mended != nil {
-			frame = mended
-			made |= r
-		}
+func repair(frame []byte) (_ []byte, made Repair) {
+	if bytes.IndexByte(frame, '\n') >= 0 || bytes.IndexByte(frame, '\r') >= 0 {
+		frame, made = rawjson.Compact(frame), Pretty
 	}
-	apply(Pretty, joinLines)
-	apply(InvalidUTF8, replaceInvalidUTF8)
-	apply(LoneSurrogate, rawjson.MendSurrogates)
-	for range nonFiniteNumbers(frame) {
+	if !utf8.Valid(frame) {
+		// Unlike ToValidUTF8, Map replaces each invalid byte, so the reader sees how much is missing.
+		frame, made = bytes.Map(func(r rune) rune { return r }, frame), made|InvalidUTF8
+	}
+	if mended := rawjson.MendSurrogates(frame); mended != nil {
+		frame, made = mended, made|LoneSurrogate
+	}
+	if _, word, _ := cutNonFinite(frame); word != nil {
 		made |= NonFinite
-		break
 	}
-	apply(NullOutcome, dropNullOutcomes)
+	if mended := dropNullOutcomes(frame); mended != nil {
+		frame, made = mended, made|NullOutcome
+	}
 	return frame, made
 }
 
-// Each of the functions below returns nil when it has nothing to mend.
-
-func joinLines(frame []byte) []byte {
-	if bytes.IndexByte(frame, '\n') < 0 && bytes.IndexByte(frame, '\r') < 0 {
-		return nil
-	}
-	return rawjson.Compact(frame)
-}
-
-func replaceInvalidUTF8(frame []byte) []byte {
-	if utf8.Valid(frame) {
-		return nil
-	}
-	// Unlike ToValidUTF8, Map replaces each invalid byte, so the reader sees how much is missing.
-	return bytes.Map(func(r rune) rune { return r }, frame)
-}
-
+// dropNullOutcomes returns nil when it has nothing to mend.
 func dropNullOutcomes(frame []byte) []byte {
-	if !rawjson.IsArray(frame) {
-		return dropNullOutcome(frame)
-	}
-	var elements [][]byte
-	changed := false
-	for element := range rawjson.Elements(frame) {
-		if mended := dropNullOutcome(element); mended != nil {
-			element = mended
-			changed = true
+	if rawjson.IsArray(frame) {
+		elements, changed := slices.Collect(rawjson.Elements(frame)), false
+		for i, element := range elements {
+			if mended := dropNullOutcomes(element); mended != nil {
+				elements[i], changed = mended, true
+			}
 		}
-		elements = append(elements, element)
+		if changed {
+			return rawjson.Array(elements)
+		}
 	}
-	if !changed {
-		return nil
-	}
-	return rawjson.Array(elements)
-}
-
-func dropNullOutcome(message []byte) []byte {
-	result, failure := rawjson.Get(message, "result"), rawjson.Get(message, "error")
+	result, failure := rawjson.Get(frame, "result"), rawjson.Get(frame, "error")
 	switch {
 	case result == nil || failure == nil:
-		return nil
 	case !rawjson.Present(failure):
-		return rawjson.Delete(message, "error")
+		return rawjson.Delete(frame, "error")
 	case !rawjson.Present(result):
-		return rawjson.Delete(message, "result")
+		return rawjson.Delete(frame, "result")
 	}
 	return nil
 }
