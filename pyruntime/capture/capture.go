@@ -3,6 +3,7 @@
 package capture
 
 import (
+	"context"
 	"io"
 	"math"
 	"sync"
@@ -26,7 +27,9 @@ type Followers struct {
 type Capture struct {
 	Stdout, Stderr *Stream
 	followers      Followers
-	full, finished chan struct{}
+	finished       chan struct{}
+	full           context.Context // ends at the first write past the limit
+	markFull       func()
 
 	mu    sync.Mutex
 	room  int // how many more bytes are kept
@@ -35,7 +38,8 @@ type Capture struct {
 
 // New returns an empty capture with the job's limit.
 func New(j *arguments.Job, space *workspace.Workspace, masker *secret.Masker, followers Followers) *Capture {
-	c := &Capture{followers: followers, full: make(chan struct{}), finished: make(chan struct{}), room: j.MaxOutput}
+	c := &Capture{followers: followers, finished: make(chan struct{}), room: j.MaxOutput}
+	c.full, c.markFull = context.WithCancel(context.Background())
 	if j.CutsOutput {
 		c.room = math.MaxInt
 	}
@@ -69,25 +73,18 @@ func (c *Capture) Add(data []byte, into *Stream) {
 	kept := data[:min(len(data), c.room)]
 	c.room -= len(kept)
 	into.write(kept)
-	if len(kept) < len(data) && !c.OverLimit() {
-		close(c.full)
+	if len(kept) < len(data) {
+		c.markFull()
 	}
 	c.mu.Unlock()
 	c.show(into.mask.Mask(kept), into)
 }
 
 // Full is closed at the first write past the limit.
-func (c *Capture) Full() <-chan struct{} { return c.full }
+func (c *Capture) Full() <-chan struct{} { return c.full.Done() }
 
 // OverLimit reports whether there was such a write.
-func (c *Capture) OverLimit() bool {
-	select {
-	case <-c.full:
-		return true
-	default:
-		return false
-	}
-}
+func (c *Capture) OverLimit() bool { return c.full.Err() != nil }
 
 // Finish ends both streams.
 func (c *Capture) Finish(timedOut bool) {

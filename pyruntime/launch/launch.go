@@ -62,7 +62,7 @@ func scriptCommand(j *arguments.Job, interpreter string, space *workspace.Worksp
 	}
 	// From a file, the source has no size limit and its lines show in tracebacks.
 	// Python 2 cannot parse the loader.
-	path, err := space.SaveSource(j.Inline)
+	path, err := space.Save(workspace.SourceSuffix, []byte(j.Inline))
 	if err != nil || strings.HasPrefix(filepath.Base(interpreter), "python2") {
 		return []string{interpreter, "-c", codeArgument(interpreter, j.Inline)}
 	}

@@ -2,6 +2,7 @@ package session
 
 import (
 	"bytes"
+	"io"
 	"strconv"
 )
 
@@ -11,69 +12,54 @@ const (
 	recordReply      = 'R' // a part of the cell's reply
 	recordEnd        = 'E' // the cell's output is complete
 	recordBackground = 'T' // what a thread of an earlier cell printed
+	plainOutput      = 0   // no record: what stands between them
 )
 
 // recordHeader is the size of a record's kind and length, which follow the mark.
 const recordHeader = 4
 
-// A recordSplitter takes a worker's records out of one of its streams.
-type recordSplitter struct {
-	// mark begins each record. It is random but for its first byte, which is in no UTF-8 text.
-	mark     []byte
-	onOutput func(data []byte)
-	onRecord func(kind byte, data []byte)
-
-	held []byte // may be the start of a record
-}
-
-func (s *recordSplitter) Write(data []byte) (int, error) {
-	written := len(data)
-	if len(s.held) > 0 {
-		data = append(s.held, data...)
-	}
+// readRecords takes a worker's records out of one of its streams, until that ends or fails.
+// The mark begins each record. It is random but for its first byte, which is in no UTF-8 text.
+func readRecords(source io.Reader, mark []byte, take func(kind byte, data []byte)) {
+	body := len(mark) + recordHeader
+	buffer, held := make([]byte, 32<<10), 0 // What is held may be the start of a record.
 	for {
-		start := s.findMark(data)
-		if start > 0 {
-			s.onOutput(data[:start])
+		n, err := source.Read(buffer[held:])
+		data := buffer[:held+n]
+		for len(data) > 0 {
+			if start := findMark(data, mark); start > 0 {
+				take(plainOutput, data[:start])
+				data = data[start:]
+			}
+			if len(data) < body {
+				break
+			}
+			size, err := strconv.ParseUint(string(data[len(mark)+1:body]), 10, 16)
+			if end := body + int(size); err != nil {
+				take(plainOutput, mark)
+				data = data[len(mark):]
+			} else if end <= len(data) {
+				take(data[len(mark)], data[body:end])
+				data = data[end:]
+			} else {
+				break
+			}
 		}
-		data = data[start:]
-		body := len(s.mark) + recordHeader
-		if len(data) < body {
-			break
+		if held = copy(buffer, data); err != nil {
+			take(plainOutput, buffer[:held])
+			return
 		}
-		size, err := strconv.ParseUint(string(data[len(s.mark)+1:body]), 10, 16)
-		if err != nil {
-			s.onOutput(data[:len(s.mark)])
-			data = data[len(s.mark):]
-			continue
-		}
-		end := body + int(size)
-		if len(data) < end {
-			break
-		}
-		s.onRecord(data[len(s.mark)], data[body:end])
-		data = data[end:]
 	}
-	s.held = bytes.Clone(data)
-	return written, nil
 }
 
 // findMark returns where the first mark begins, even if the data ends inside it, or else the data's length.
-func (s *recordSplitter) findMark(data []byte) int {
-	start := bytes.Index(data, s.mark)
-	if start >= 0 {
+func findMark(data, mark []byte) int {
+	if start := bytes.Index(data, mark); start >= 0 {
 		return start
 	}
-	start = max(0, len(data)-len(s.mark)+1)
-	for !bytes.HasPrefix(s.mark, data[start:]) {
+	start := max(0, len(data)-len(mark)+1)
+	for !bytes.HasPrefix(mark, data[start:]) {
 		start++
 	}
 	return start
-}
-
-// finish passes on what was held when the stream has ended.
-func (s *recordSplitter) finish() {
-	if len(s.held) > 0 {
-		s.onOutput(s.held)
-	}
 }

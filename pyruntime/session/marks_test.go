@@ -2,6 +2,7 @@ package session
 
 import (
 	"fmt"
+	"io"
 	"math/rand/v2"
 	"strings"
 	"testing"
@@ -23,17 +24,18 @@ func TestRecordsAreFoundHoweverTheStreamIsCut(t *testing.T) {
 				want.WriteString(piece)
 			}
 		}
-		splitter := recordSplitter{
-			mark:     []byte(mark),
-			onOutput: func(data []byte) { got.Write(data) },
-			onRecord: func(kind byte, data []byte) { fmt.Fprintf(&got, "<%c %s>", kind, data) },
-		}
-		for rest := []byte(stream.String()); len(rest) > 0; {
+		var reads []io.Reader
+		for rest := stream.String(); rest != ""; {
 			n := 1 + random.IntN(min(len(rest), 20))
-			_, _ = splitter.Write(rest[:n])
-			rest = rest[n:]
+			reads, rest = append(reads, strings.NewReader(rest[:n])), rest[n:]
 		}
-		splitter.finish()
+		readRecords(io.MultiReader(reads...), []byte(mark), func(kind byte, data []byte) {
+			if kind == plainOutput {
+				got.Write(data)
+			} else {
+				fmt.Fprintf(&got, "<%c %s>", kind, data)
+			}
+		})
 		if got.String() != want.String() {
 			t.Fatalf("%q gave %q, want %q", stream.String(), got.String(), want.String())
 		}

@@ -61,14 +61,6 @@ type cell struct {
 	interrupted  bool
 }
 
-func (c *cell) add(data []byte, isStderr bool) {
-	if isStderr {
-		c.output.Add(data, c.output.Stderr)
-	} else {
-		c.output.Add(data, c.output.Stdout)
-	}
-}
-
 func newWorker(process *child.Process) *worker {
 	w := &worker{process: process, token: rand.Text(), drained: make(chan struct{}), background: output.Tail{Keep: maxBackground}}
 	_, _ = io.WriteString(process.Stdin, w.token+"\n") // If this fails, the process has exited, which the first cell finds.
@@ -109,27 +101,21 @@ func (w *worker) readStreams(first *cell) {
 
 func (w *worker) read(source io.ReadCloser, isStderr bool, current *cell) {
 	defer source.Close()
-	splitter := recordSplitter{
-		mark: []byte("\xff" + w.token),
-		onOutput: func(data []byte) {
-			if current != nil {
-				current.add(data, isStderr)
-			} else {
-				w.record(recordBackground, data)
-			}
-		},
-		onRecord: func(kind byte, data []byte) {
-			latest := w.record(kind, data)
-			switch kind {
-			case recordBegin:
-				current = latest
-			case recordEnd:
-				current = nil
-			}
-		},
-	}
-	_, _ = io.Copy(&splitter, source) // An error ends the stream too.
-	splitter.finish()
+	readRecords(source, []byte("\xff"+w.token), func(kind byte, data []byte) {
+		switch {
+		case kind == plainOutput && current != nil && isStderr:
+			current.output.Add(data, current.output.Stderr)
+		case kind == plainOutput && current != nil:
+			current.output.Add(data, current.output.Stdout)
+		case kind == recordBegin:
+			current = w.record(kind, data)
+		case kind == recordEnd:
+			current = nil
+			fallthrough
+		default:
+			w.record(kind, data)
+		}
+	})
 }
 
 // record takes a record from either stream, and returns the latest cell.
@@ -139,7 +125,7 @@ func (w *worker) record(kind byte, data []byte) *cell {
 	defer w.mu.Unlock()
 	c := w.cell
 	switch kind {
-	case recordBackground:
+	case recordBackground, plainOutput:
 		w.background.Add(data)
 	case recordReply:
 		c.reply = append(c.reply, data...)

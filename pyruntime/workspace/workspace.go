@@ -18,7 +18,8 @@ import (
 
 const (
 	folderPrefix = "run-"
-	sourceSuffix = ".inline.py"
+	// SourceSuffix is that of the file with inline source, which lasts until Tidy.
+	SourceSuffix = ".inline.py"
 
 	maxImages     = 20
 	maxImageBytes = 5 << 20 // of base64, in one result
@@ -65,11 +66,6 @@ func (m *Maker) New() *Workspace {
 	return &Workspace{Folder: folder, release: private.Hold(folder), collected: map[string]fileState{}}
 }
 
-// SaveSource writes inline source to a file that lasts until Tidy.
-func (w *Workspace) SaveSource(source string) (string, error) {
-	return w.Save(sourceSuffix, []byte(source))
-}
-
 // Save writes a file beside the folder, and returns its path.
 func (w *Workspace) Save(suffix string, content []byte) (string, error) {
 	if w.err != nil {
@@ -104,7 +100,7 @@ func (w *Workspace) Restore() {
 // Tidy removes what no result refers to. The folder stays if it is in use, as by processes that detached.
 func (w *Workspace) Tidy(isInUse bool) {
 	if w.Folder != "" {
-		_ = os.Remove(w.Folder + sourceSuffix)
+		_ = os.Remove(w.Folder + SourceSuffix)
 		if !isInUse {
 			_ = os.Remove(w.Folder) // fails, as it should, if the script saved something
 		}
