@@ -55,10 +55,7 @@ func (r *LineReader) Read() ([]Line, error) {
 	r.makeRoom()
 	n, err := r.source.Read(r.buf[len(r.buf):cap(r.buf)])
 	r.buf = r.buf[:len(r.buf)+n]
-	for r.taken < len(r.buf) {
-		if !r.next(err != nil) {
-			break
-		}
+	for r.taken < len(r.buf) && r.next(err != nil) {
 	}
 	return r.lines, err
 }
@@ -125,7 +122,11 @@ func (r *LineReader) makeRoom() {
 	case size == 0, size >= LastingLine && r.taken > 0:
 		size = len(kept) + smallBuffer
 	case len(kept) == size:
-		size = min(grownSize(size), r.limit+smallBuffer)
+		// Small buffers grow fourfold, which copies least. Large ones grow gently, as one large allocation ends a Go program under ulimit -v.
+		for size = smallBuffer; size <= len(kept); {
+			size = min(4*size, 2*size+16<<20)
+		}
+		size = min(size, r.limit+smallBuffer)
 	case r.taken > 0:
 		r.buf, r.taken = append(r.buf[:0], kept...), 0
 		return
@@ -136,14 +137,4 @@ func (r *LineReader) makeRoom() {
 		runtime.GC() // Under ulimit -v there is room for this buffer only where earlier ones were.
 	}
 	r.buf, r.taken = append(make([]byte, 0, size), kept...), 0
-}
-
-// grownSize returns the next size of a buffer. Small ones grow fourfold, which copies least.
-// Large ones grow gently, as one large allocation ends a Go program under ulimit -v.
-func grownSize(size int) int {
-	for next := smallBuffer; ; next = min(4*next, 2*next+16<<20) {
-		if next > size {
-			return next
-		}
-	}
 }
