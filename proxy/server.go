@@ -51,7 +51,7 @@ func (c *connection) startServer(noHook bool) (*server, error) {
 		s.channel.Serve(func(output *child.Output) { _ = output.Close() })
 		return nil, err
 	}
-	if err := s.channel.HookError(); err != nil {
+	if err := s.channel.HookError; err != nil {
 		c.say("Python servers are not isolated, as the hook could not be written: " + err.Error())
 	}
 	s.process, s.outputs = process, []*child.Output{process.Stdout, process.Stderr}
@@ -154,7 +154,7 @@ func (c *connection) awaitExit(s *server) line.Ending {
 	s.channel.Finish()
 	c.awaitUnlessStalled(s.readers.Wait)
 
-	end := line.Ending{Cause: "the server " + exit.String(), Hint: exit.Hint(), Clean: exit.Status == 0, SetPythonPath: s.channel.AddedPythonPath()}
+	end := line.Ending{Cause: "the server " + exit.String(), Hint: exit.Hint(), Clean: exit.Status == 0, SetPythonPath: s.channel.AddedPythonPath}
 	if reason != "" {
 		end.Cause, end.Clean = reason+"; "+end.Cause, false
 	}

@@ -104,17 +104,17 @@ func (e Exit) String() string {
 func (e Exit) Hint() string { return explain.ExitHint(e.Status) }
 
 // Start starts a process. Its error is an [*explain.StartError].
-func Start(spec Spec) (*Process, error) {
-	p, err := start(spec)
-	if err != nil {
-		return nil, explain.Start(spec.Args[0], err)
+func Start(spec Spec) (_ *Process, err error) {
+	defer func() {
+		if err != nil {
+			err = explain.Start(spec.Args[0], err)
+		}
+	}()
+	cmd := exec.Command(spec.Args[0], spec.Args[1:]...)
+	if errors.Is(cmd.Err, exec.ErrDot) {
+		cmd.Err = nil // as a shell and the clients do, honour a relative entry in PATH
 	}
-	return p, nil
-}
-
-func start(spec Spec) (*Process, error) {
-	cmd, err := command(spec.Args)
-	if err != nil {
+	if err := cmp.Or(cmd.Err, adaptCommand(cmd)); err != nil {
 		return nil, err
 	}
 	parentEnds, childEnds, err := openStreams(spec.Stdout)
@@ -242,12 +242,4 @@ func (p *Process) Detached() Detached {
 func (p *Process) Ended() Members {
 	p.Wait()
 	return p.tree.outcome.ended
-}
-
-func lookUp(args []string) (*exec.Cmd, error) {
-	cmd := exec.Command(args[0], args[1:]...)
-	if errors.Is(cmd.Err, exec.ErrDot) {
-		cmd.Err = nil // as a shell and the clients do, honour a relative entry in PATH
-	}
-	return cmd, cmd.Err
 }

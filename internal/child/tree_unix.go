@@ -15,7 +15,7 @@ import (
 // UserSignals are the signals whose meaning is up to each program.
 var UserSignals = []os.Signal{syscall.SIGUSR1, syscall.SIGUSR2}
 
-func command(args []string) (*exec.Cmd, error) { return lookUp(args) }
+func adaptCommand(*exec.Cmd) error { return nil }
 
 // A tree is the guard's handle on a supervisor.
 type tree struct {

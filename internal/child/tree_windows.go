@@ -21,26 +21,22 @@ var resumeProcess = windows.NewLazySystemDLL("ntdll.dll").NewProc("NtResumeProce
 // UserSignals is empty on this system.
 var UserSignals []os.Signal
 
-// command finds the program through PATHEXT, and runs a batch file such as npx.cmd by cmd.exe.
-func command(args []string) (*exec.Cmd, error) {
-	cmd, err := lookUp(args)
-	if err != nil {
-		return nil, err
-	}
+// adaptCommand finds the program through PATHEXT, and runs a batch file such as npx.cmd by cmd.exe.
+func adaptCommand(cmd *exec.Cmd) error {
 	cmd.SysProcAttr = &syscall.SysProcAttr{}
 	if path, _ := exec.LookPath(cmd.Path); path != "" {
 		cmd.Path = path
 	}
 	if extension := strings.ToLower(filepath.Ext(cmd.Path)); extension != ".cmd" && extension != ".bat" {
-		return cmd, nil
+		return nil
 	}
 	system, err := windows.GetSystemDirectory()
 	if err != nil {
-		return nil, err
+		return err
 	}
-	cmd.SysProcAttr.CmdLine, err = batch.CommandLine(filepath.Clean(cmd.Path), args[1:])
+	cmd.SysProcAttr.CmdLine, err = batch.CommandLine(filepath.Clean(cmd.Path), cmd.Args[1:])
 	cmd.Path = filepath.Join(system, "cmd.exe")
-	return cmd, err
+	return err
 }
 
 // A tree is two nested job objects. A process may break away from the inner one, which Windows

@@ -25,7 +25,7 @@ import (
 type Channel struct {
 	path     string // empty if there is no socket; the hook then falls back on a duplicate of stdout
 	listener *os.File
-	hook     hookState
+	Hook
 }
 
 // Open opens a channel. It cannot fail, but may return one that no hook connects to.

@@ -11,7 +11,7 @@ import (
 // The hook falls back on a duplicate of stdout.
 type Channel struct {
 	path string
-	hook hookState
+	Hook
 }
 
 // Open returns a channel that no hook connects to.

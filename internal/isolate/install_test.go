@@ -42,8 +42,8 @@ func TestHookMovesOnWhenAFolderCannotBeWritten(t *testing.T) {
 	used := map[string]bool{}
 	for range 3 {
 		folder := pythonPath(c)
-		if folder == "" || used[folder] || c.HookError() != nil {
-			t.Fatalf("after %v: folder %q, error %v", used, folder, c.HookError())
+		if folder == "" || used[folder] || c.HookError != nil {
+			t.Fatalf("after %v: folder %q, error %v", used, folder, c.HookError)
 		}
 		used[folder] = true
 		// Not even root can rename a file onto a folder.
@@ -51,8 +51,8 @@ func TestHookMovesOnWhenAFolderCannotBeWritten(t *testing.T) {
 		must(t, os.Remove(module))
 		must(t, os.Mkdir(module, 0o700))
 	}
-	if path := pythonPath(c); path != "" || c.HookError() == nil || c.AddedPythonPath() {
-		t.Errorf("with no folder left: PYTHONPATH %q, error %v, added %v", path, c.HookError(), c.AddedPythonPath())
+	if path := pythonPath(c); path != "" || c.HookError == nil || c.AddedPythonPath {
+		t.Errorf("with no folder left: PYTHONPATH %q, error %v, added %v", path, c.HookError, c.AddedPythonPath)
 	}
 }
 
@@ -82,7 +82,7 @@ func TestAddedPythonPath(t *testing.T) {
 	for path, want := range map[string]bool{"": true, "/theirs": false} {
 		t.Setenv("PYTHONPATH", path)
 		pythonPath(c)
-		if c.AddedPythonPath() != want {
+		if c.AddedPythonPath != want {
 			t.Errorf("with PYTHONPATH=%q: got %v", path, !want)
 		}
 	}

@@ -13,17 +13,21 @@ import (
 	"strings"
 )
 
-// hookState is what [Channel.Env] did about the hook.
-type hookState struct {
-	addedPythonPath bool
-	installErr      error
+// A Hook is what [Channel.Env] did about the hook.
+type Hook struct {
+	// AddedPythonPath says that it set PYTHONPATH where the client's was unset or
+	// empty. That defeats a launcher which only gives it a default.
+	AddedPythonPath bool
+	// HookError is why it could not write the hook, as on a full disk. It is nil on
+	// a system that has no private folder at all, which is no news to its user.
+	HookError error
 }
 
 // Env returns the variables that make Python load the hook, for a server with
 // this environment and these streams. It returns none if the hook cannot be put in a private folder.
 func (c *Channel) Env(serverEnv []string, stdin, stdout *os.File) []string {
 	folder, err := installHook()
-	c.hook = hookState{installErr: err}
+	c.Hook = Hook{HookError: err}
 	if folder == "" {
 		return nil
 	}
@@ -36,7 +40,7 @@ func (c *Channel) Env(serverEnv []string, stdin, stdout *os.File) []string {
 		// The hook needs this to give children an empty PYTHONPATH again, and not none.
 		env = append(env, "MCP_GUARD_EMPTY_PYTHONPATH=1")
 	}
-	c.hook.addedPythonPath = true
+	c.AddedPythonPath = true
 	return append(env, "PYTHONPATH="+folder)
 }
 
@@ -49,11 +53,3 @@ func pythonPathIn(env []string) (path string, isSet bool) {
 	}
 	return path, isSet
 }
-
-// AddedPythonPath reports whether [Channel.Env] set PYTHONPATH where the client's
-// was unset or empty. That defeats a launcher which only gives it a default.
-func (c *Channel) AddedPythonPath() bool { return c.hook.addedPythonPath }
-
-// HookError returns why [Channel.Env] could not write the hook, as on a full disk.
-// It is nil on a system that has no private folder at all, which is no news to its user.
-func (c *Channel) HookError() error { return c.hook.installErr }

@@ -34,8 +34,6 @@ type file struct {
 	failed bool
 }
 
-func newFile(command []string, began time.Time) *file { return &file{command: command, began: began} }
-
 func (f *file) write(lines []byte) {
 	if f.failed {
 		return
@@ -66,7 +64,7 @@ func (f *file) create() error {
 }
 
 func (f *file) rotate() error {
-	f.close()
+	_ = f.handle.Close()
 	if err := os.Rename(f.path, f.path+olderSuffix); err != nil {
 		_ = os.Remove(f.path) // Windows does not move a file onto one that is being read.
 	}
@@ -86,12 +84,6 @@ func (f *file) begin() (err error) {
 	head = appendLine(head, f.began, tagProcess, fmt.Appendf(nil, "%d on %q in %.2000q", os.Getpid(), host, folder))
 	f.size, err = f.handle.Write(head)
 	return err
-}
-
-func (f *file) close() {
-	if f.handle != nil {
-		_ = f.handle.Close()
-	}
 }
 
 // logsIn returns the paths of the logs in a folder, the oldest first.

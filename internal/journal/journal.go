@@ -85,7 +85,7 @@ type entry struct {
 
 // Open begins the log of a guard that runs a command. It hides the secrets in the
 // command. Those in any other text must be hidden by the caller.
-func Open(command []string) *Journal { return start(newFile(command, time.Now())) }
+func Open(command []string) *Journal { return start(&file{command: command, began: time.Now()}) }
 
 func start(file *file) *Journal {
 	j := &Journal{
@@ -180,7 +180,7 @@ func (j *Journal) Close(status int) {
 // writeAll sleeps while there is nothing to write.
 func (j *Journal) writeAll(file *file) {
 	defer close(j.done)
-	defer file.close()
+	defer func() { _ = file.handle.Close() }() // It may be nil.
 	var taken batch
 	var lines lineWriter
 	for closed := false; !closed; {

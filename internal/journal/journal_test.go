@@ -95,8 +95,8 @@ func TestFloodKeepsTheEndInBoundedMemoryAndSpace(t *testing.T) {
 
 func TestReaderMissesAndRepeatsNoLineAcrossRotations(t *testing.T) {
 	useOwnFolder(t)
-	f := newFile([]string{"long"}, time.Now())
-	defer f.close()
+	f := &file{command: []string{"long"}, began: time.Now()}
+	defer f.handle.Close()
 	var got, want strings.Builder
 	r := &reader{out: bufio.NewWriter(&got)}
 	for n := range 1000 {
@@ -117,9 +117,9 @@ func TestReaderMissesAndRepeatsNoLineAcrossRotations(t *testing.T) {
 func TestOldAndSurplusLogsGoUnlessTheirGuardRuns(t *testing.T) {
 	folder := useOwnFolder(t)
 	write := func(name string, age time.Duration, tag Tag) {
-		f := newFile([]string{name}, time.Now().Add(-age))
+		f := &file{command: []string{name}, began: time.Now().Add(-age)}
 		f.write(appendLine(nil, time.Now(), tag, []byte("status 0")))
-		f.close()
+		f.handle.Close()
 		_ = os.Chtimes(f.path, f.began, f.began)
 	}
 	write("running", 2*keepFor, Guard)

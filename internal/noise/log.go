@@ -1,6 +1,8 @@
 package noise
 
 import (
+	"cmp"
+	"errors"
 	"fmt"
 	"io"
 	"io/fs"
@@ -86,35 +88,27 @@ func (l *Log) goesTo(out io.Writer) bool { return l != nil && l.stream != nil &&
 
 // Write appends text to the log, for entries that do not belong on stderr. One goroutine at a time may call it.
 func (l *Log) Write(text []byte) (int, error) {
-	err := l.write(text)
-	if err != nil {
-		return 0, err
-	}
-	return len(text), nil
-}
-
-func (l *Log) write(text []byte) error {
 	if l == nil {
-		return nil
+		return len(text), nil
 	}
 	if l.stream != nil {
-		_, err := blocking.Writer(l.stream).Write(text)
-		return err
+		return blocking.Writer(l.stream).Write(text)
 	}
 	for range 100 {
-		written, err := l.appendOrRotate(text)
-		if written || err != nil {
-			return err
+		if n, err := l.appendOrRotate(text); !errors.Is(err, errMoved) {
+			return n, err
 		}
 	}
-	return fmt.Errorf("%s is replaced each time that it is opened", l.path)
+	return 0, fmt.Errorf("%s is replaced each time that it is opened", l.path)
 }
 
-// appendOrRotate writes nothing if the file has been moved, by this call or by another process.
-func (l *Log) appendOrRotate(text []byte) (written bool, err error) {
+// errMoved means that nothing was written, as the file has been moved by this guard or by another process.
+var errMoved = errors.New("the log was moved")
+
+func (l *Log) appendOrRotate(text []byte) (n int, err error) {
 	file, err := openToAppend(l.path)
 	if err != nil {
-		return false, err
+		return 0, err
 	}
 	defer file.Close()
 	l.waitForLock(file)
@@ -122,22 +116,21 @@ func (l *Log) appendOrRotate(text []byte) (written bool, err error) {
 	info, err := os.Stat(l.path)
 	switch {
 	case os.IsNotExist(err), err == nil && !isSameFile(file, info):
-		return false, nil
+		return 0, errMoved
 	case err != nil:
-		return false, err
+		return 0, err
 	case !info.Mode().IsRegular():
-		return false, fmt.Errorf("%s is no longer a file", l.path)
+		return 0, fmt.Errorf("%s is no longer a file", l.path)
 	case info.Size() == 0:
 		_ = file.Chmod(0o600) // logrotate may have made it; if it is another user's, its mode is theirs to choose
 	case info.Size()+int64(len(text)) > logLimit:
 		err := os.Rename(l.path, l.path+".1")
 		// Windows refuses while a viewer has either file open, so a later write tries again.
 		if err == nil || info.Size() > 2*logLimit {
-			return false, err
+			return 0, cmp.Or(err, errMoved)
 		}
 	}
-	_, err = file.Write(text)
-	return true, err
+	return file.Write(text)
 }
 
 // waitForLock may return without the lock, as a line matters more than an exact size.

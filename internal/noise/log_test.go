@@ -45,16 +45,16 @@ func TestLogFollowsItsName(t *testing.T) {
 		"rotated twice by another guard": func(t *testing.T) {
 			loud := mustOpenLog(t, "log")
 			for range 2 {
-				must(t, os.Truncate("log", logLimit+1), loud.write(nil))
+				must(t, os.Truncate("log", logLimit+1), write(loud, nil))
 			}
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Chdir(t.TempDir())
 			quiet := mustOpenLog(t, "log")
-			must(t, quiet.write([]byte("first\n")))
+			must(t, write(quiet, []byte("first\n")))
 			disturb(t)
-			must(t, quiet.write([]byte("last\n")))
+			must(t, write(quiet, []byte("last\n")))
 			expectContent(t, "log", "last\n")
 			if info, err := os.Stat("log"); err != nil || info.Mode().Perm() != 0o600 {
 				t.Errorf("the log is not private: %v, %v", info, err)
@@ -73,7 +73,7 @@ func TestGuardsThatMeetAtTheLimitRotateOnce(t *testing.T) {
 			log := mustOpenLog(t, "log")
 			writers.Go(func() {
 				for line := range lines {
-					if err := log.write(fmt.Appendf(nil, "%04d %04d\n", guard, line)); err != nil {
+					if err := write(log, fmt.Appendf(nil, "%04d %04d\n", guard, line)); err != nil {
 						t.Error(err)
 					}
 				}
@@ -97,7 +97,7 @@ func TestSuspendedGuardDelaysOthersOnlyOnce(t *testing.T) {
 		defer held.Close()
 		tryLock(held)
 		log, began := mustOpenLog(t, "log"), time.Now()
-		must(t, log.write([]byte("a")), log.write([]byte("b")))
+		must(t, write(log, []byte("a")), write(log, []byte("b")))
 		if waited := time.Since(began).Round(lockTimeout); waited != lockTimeout {
 			t.Errorf("time spent waiting for the lock: got %v, want %v", waited, lockTimeout)
 		}
@@ -109,7 +109,7 @@ func TestLinkSurvivesRotation(t *testing.T) {
 	t.Chdir(t.TempDir())
 	must(t, os.Symlink("target", "link"))
 	log := mustOpenLog(t, "link")
-	must(t, os.Truncate("target", logLimit), log.write([]byte("new\n")))
+	must(t, os.Truncate("target", logLimit), write(log, []byte("new\n")))
 	expectContent(t, "link", "new\n")
 	expectContent(t, "target", "new\n")
 	_, err := os.Stat("target.1")
@@ -119,8 +119,8 @@ func TestLinkSurvivesRotation(t *testing.T) {
 func TestLogThatCannotBeMovedStaysBounded(t *testing.T) {
 	t.Chdir(t.TempDir())
 	log := mustOpenLog(t, "log")
-	must(t, os.Mkdir("log.1", 0o700), os.Truncate("log", 2*logLimit), log.write([]byte("kept\n")))
-	if err := log.write([]byte("too much\n")); err == nil || !strings.Contains(err.Error(), "log.1") {
+	must(t, os.Mkdir("log.1", 0o700), os.Truncate("log", 2*logLimit), write(log, []byte("kept\n")))
+	if err := write(log, []byte("too much\n")); err == nil || !strings.Contains(err.Error(), "log.1") {
 		t.Errorf("write past twice the limit: got %v, want an error that names log.1", err)
 	}
 }
@@ -129,10 +129,15 @@ func TestFIFONeverBlocks(t *testing.T) {
 	t.Chdir(t.TempDir())
 	log := mustOpenLog(t, "log")
 	must(t, os.Remove("log"), syscall.Mkfifo("log", 0o600))
-	if err := log.write([]byte("x")); err == nil {
+	if err := write(log, []byte("x")); err == nil {
 		t.Error("write to a log that has become a FIFO: got no error")
 	}
 	if _, err := OpenLog("log"); err == nil || !strings.Contains(err.Error(), "is a pipe") {
 		t.Errorf("opening a FIFO: got %v, want a refusal", err)
 	}
+}
+
+func write(log *Log, text []byte) error {
+	_, err := log.Write(text)
+	return err
 }

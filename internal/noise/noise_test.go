@@ -89,7 +89,7 @@ func TestSharedLogStaysBounded(t *testing.T) {
 		defer logs[i].Close()
 	}
 	for i := range 35 {
-		if err := logs[i%2].write(bytes.Repeat([]byte{byte(i)}, 1<<20)); err != nil {
+		if err := write(logs[i%2], bytes.Repeat([]byte{byte(i)}, 1<<20)); err != nil {
 			t.Fatal(err)
 		}
 	}

@@ -119,7 +119,7 @@ func (s *Sink) write(text []byte) {
 
 // put writes text to the log and queues it for out. The caller holds writerMu.
 func (s *Sink) put(text []byte) {
-	if err := s.log.write(text); err != nil {
+	if _, err := s.log.Write(text); err != nil {
 		s.log = nil
 		defer s.put([]byte("\n" + Lines(fmt.Sprintf("stopped writing the log: %v", err))))
 	}

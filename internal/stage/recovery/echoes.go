@@ -70,9 +70,6 @@ func (s *Stage) repeatsRequest(key string, request serverRequest) bool {
 	if earlier := s.echoes.requests[key]; earlier.method == request.method && (request.glued || earlier.glued) {
 		return true
 	}
-	if s.echoes.requests == nil {
-		s.echoes.requests = map[string]serverRequest{}
-	}
 	s.echoes.requests[key] = request
 	return false
 }

@@ -86,10 +86,6 @@ type doubt struct {
 	contradicted bool // a different one came that is trusted just as little
 }
 
-func newHoldQueue(s *Stage) *holdQueue {
-	return &holdQueue{Stage: s, doubts: map[*line.Call]*doubt{}}
-}
-
 // admit passes a frame on, makes it wait, or refuses it.
 func (q *holdQueue) admit(event *frame.Event, source line.Source) {
 	q.lineIsOpen, q.idleNoise = false, 0

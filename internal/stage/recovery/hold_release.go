@@ -41,14 +41,12 @@ func (q *holdQueue) releaseAll() {
 		}
 		q.releaseFirst()
 	}
-	for len(q.aside) > 0 {
-		held := takeFirst(&q.aside)
+	for _, held := range q.aside {
 		for _, d := range held.doubts {
 			d.superseded = true
 		}
 		q.release(held)
 	}
-	q.losses, q.unnamed, q.lastChannelCall, q.ruledOut = nil, unnamedLosses{}, 0, 0
 }
 
 // doubtLikelyLogs makes their calls fail when their time is up, unless a surer response comes.

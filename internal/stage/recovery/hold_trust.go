@@ -60,13 +60,6 @@ func (q *holdQueue) answersCallFromChannel(event *frame.Event) bool {
 	return c != nil && c.Serial <= q.lastChannelCall
 }
 
-func (q *holdQueue) channelOpened() { q.channels++ }
-
-func (q *holdQueue) channelClosed() {
-	q.channels--
-	q.lastChannelCall = q.sent.count
-}
-
 // waitFor returns how long the frame is held for a response of some trust.
 func (held *heldFrame) waitFor(t trust) time.Duration {
 	switch {

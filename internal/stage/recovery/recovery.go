@@ -36,7 +36,8 @@ func New(maxFrame int, log *journal.Journal) *Stage {
 }
 
 func (s *Stage) reset() {
-	s.sent, s.echoes, s.held, s.cutOff = sentMessages{open: map[string]*line.Call{}}, echoes{}, newHoldQueue(s), false
+	s.sent, s.echoes = sentMessages{open: map[string]*line.Call{}}, echoes{requests: map[string]serverRequest{}}
+	s.held, s.cutOff = &holdQueue{Stage: s, doubts: map[*line.Call]*doubt{}}, false
 }
 
 // FromClient notes what the process is sent.
@@ -57,9 +58,10 @@ func (s *Stage) FromServer(m line.Message) {
 	case line.Output:
 		s.output(line.Stderr, s.Output.Take(int(line.Stderr), m.Raw))
 	case line.ChannelOpened:
-		s.held.channelOpened()
+		s.held.channels++
 	case line.ChannelClosed:
-		s.held.channelClosed()
+		s.held.channels--
+		s.held.lastChannelCall = s.sent.count
 	case line.Ended:
 		s.ended(*m.Ending)
 	default:
