@@ -53,18 +53,16 @@ type connection struct {
 	// scanning is held while a read is scanned, so that its frames and its newlines count for the same phase. It is taken before mu.
 	scanning sync.Mutex
 
-	mu           sync.Mutex  // guards the fields below
-	firstExit    string      // how the first process ended, if the guard started a second
-	tail         output.Tail // of what the two streams below have let through
-	maskedStdout *secret.Stream
-	maskedStderr *secret.Stream
+	mu           sync.Mutex     // guards the fields below
+	firstExit    string         // how the first process ended, if the guard started a second
+	output       *output.Record // masked with the entry's secrets too, which the guard does not know
 	sinceRequest streams
 	findings     findings
 }
 
 func newConnection(options Options, v variant) *connection {
 	s := &connection{options: options, variant: v, secrets: options.Masker(), started: make(chan *line.Ending, 1), isolated: make(chan bool, 1)}
-	s.maskedStdout, s.maskedStderr = s.secrets.Stream(), s.secrets.Stream()
+	s.output = output.NewRecord(s.secrets.Stream(), s.secrets.Stream(), false)
 	s.findings = findings{secrets: s.secrets, failures: map[string]string{}}
 	s.beginPhase(cmp.Or(v.phase, startup))
 	return s

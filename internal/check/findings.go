@@ -97,6 +97,7 @@ func (fs *findings) addFault(fault line.Fault, data []byte) {
 	if !ok {
 		return
 	}
+	k.name = string(fault)
 	text := fs.secrets.Text(string(data[:min(len(data), maskedSize)]))
 	if fault == line.Torn || fault == line.Oversized || fault == line.Unusable {
 		text = "the frame with id " + text

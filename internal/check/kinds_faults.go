@@ -5,40 +5,33 @@ import (
 	"github.com/mcpguard/mcp-guard/internal/line"
 )
 
-var faultKinds = byName(
-	kind{name: string(line.Unmatched), summary: "A response to no open request: a duplicate, or one to a notification",
+// faultKinds are named as their faults are.
+var faultKinds = map[line.Fault]kind{
+	line.Unmatched: {summary: "A response to no open request: a duplicate, or one to a notification",
 		clients: "Go drops the connection on an error with a null id, and TypeScript reports it. " +
 			"Claude Code has been reported to disconnect on a duplicate.",
 		mended: diverts, fix: "Answer each request once, and never a message without an id."},
-	kind{name: string(line.LoggedResponse), summary: "A response logged to stdout",
+	line.LoggedResponse: {summary: "A response logged to stdout",
 		clients: onBadLine, mended: diverts, fix: printToStderr},
-	kind{name: string(line.Echo), summary: "A message repeated on stdout",
+	line.Echo: {summary: "A message repeated on stdout",
 		clients: "They take it for the server's own, and may answer it.", mended: diverts, fix: printToStderr},
-	kind{name: string(line.LateProgress), summary: "Progress for a request that is not open",
+	line.LateProgress: {summary: "Progress for a request that is not open",
 		clients: "TypeScript reports an error, and Claude Code has been reported to disconnect.",
 		mended:  diverts, fix: "Send progress only before the response, with the request's own token."},
-	kind{name: string(line.IDType), summary: "An id that came back as another type",
+	line.IDType: {summary: "An id that came back as another type",
 		clients: "Go finds no request for it, and the call times out.", mended: repairs, fix: "Return the id as it came."},
-	kind{name: string(line.Torn), summary: "A response that broke off, or had other output inside it",
+	line.Torn: {summary: "A response that broke off, or had other output inside it",
 		clients: onLostFrame, unmended: failsCall, isolates: true,
 		fix: printToStderr},
-	kind{name: string(line.Mixed), summary: "A response written while something else printed",
+	line.Mixed: {summary: "A response written while something else printed",
 		clients:  "They may take data with the other output inside it for a success.",
 		unmended: failsCall, isolates: true, fix: printToStderr},
-	kind{name: string(line.Envelope), summary: "A response whose id, error or empty result is misspelled, or that stands in an array",
+	line.Envelope: {summary: "A response whose id, error or empty result is misspelled, or that stands in an array",
 		clients: onUnusable, mended: repairs, fix: fixEnvelope},
-	kind{name: string(line.Unusable), summary: "A response with no jsonrpc, no known id, or no result that is an object",
+	line.Unusable: {summary: "A response with no jsonrpc, no known id, or no result that is an object",
 		clients: onUnusable, unmended: failsCall, fix: fixEnvelope},
-	kind{name: string(line.Oversized), summary: "A frame of more than 256 MiB, or nested too deeply",
+	line.Oversized: {summary: "A frame of more than 256 MiB, or nested too deeply",
 		clients: largeFrame.clients, unmended: failsCall, fix: largeFrame.fix},
-)
-
-func byName(kinds ...kind) map[line.Fault]kind {
-	table := map[line.Fault]kind{}
-	for _, k := range kinds {
-		table[line.Fault(k.name)] = k
-	}
-	return table
 }
 
 var repairKinds = map[frame.Repair]kind{

@@ -40,7 +40,7 @@ func (s *connection) FromProcess(m line.Message) {
 	case line.Scanned:
 		s.inspectLocked(m.Event)
 	case line.Output:
-		s.tail.Add(s.maskedStderr.Mask(m.Raw))
+		s.output.Take(int(line.Stderr), m.Raw)
 		s.sinceRequest.stderr = appendUpTo(s.sinceRequest.stderr, m.Raw, streamSize)
 	case line.Started, line.Ended:
 		if previous := s.ending.Swap(m.Ending); previous != nil {
@@ -70,7 +70,7 @@ func (s *connection) inspectLocked(event *frame.Event) {
 	}
 	switch event.Kind {
 	case frame.Noise:
-		s.tail.Add(s.maskedStdout.Mask(event.Data))
+		s.output.Take(int(line.Stdout), event.Data)
 		s.sinceRequest.stdout = appendUpTo(s.sinceRequest.stdout, event.Data, streamSize)
 		s.findings.addNoise(event.Data)
 	case frame.Frame:

@@ -50,9 +50,9 @@ func (c *checker) explainFailure(ctx context.Context) {
 	if f == nil || f.kind == refusedHandshake {
 		return
 	}
-	c.tail.Add(c.maskedStdout.Flush())
-	c.tail.Add(c.maskedStderr.Flush())
-	if output := c.tail.Since(0); output != "" {
+	c.output.Finish(int(line.Stdout))
+	c.output.Finish(int(line.Stderr))
+	if output := c.output.Since(0); output != "" {
 		f.Sample += "; its last output:\n" + sample(output)
 	}
 	answeredLate := false
