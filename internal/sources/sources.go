@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 )
@@ -29,7 +30,8 @@ func IsSource(name string) bool {
 // passing are the variables, or with an underscore at the end their prefixes, that differ from one login or window to the next.
 var passing = strings.Fields(`SSH_ XDG_SESSION_ VSCODE_ TERM_SESSION_ID ITERM_SESSION_ID WT_SESSION TMUX TMUX_PANE STY WINDOWID GPG_TTY
 	_ SHLVL PWD OLDPWD COLUMNS LINES INVOCATION_ID JOURNAL_STREAM SYSTEMD_EXEC_PID GIO_LAUNCHED_DESKTOP_FILE_PID DESKTOP_STARTUP_ID
-	XDG_ACTIVATION_TOKEN SECURITYSESSIONID LaunchInstanceID CLAUDE_CODE_SESSION_ID CLAUDE_CODE_SSE_PORT`)
+	XDG_ACTIVATION_TOKEN SECURITYSESSIONID LaunchInstanceID CLAUDE_CODE_SESSION_ID CLAUDE_CODE_SSE_PORT
+	CLAUDE_CODE_CHILD_NOTES_DIR CLAUDE_CODE_LAUNCHED_BY_SESSION_IDS CLAUDE_CODE_MESSAGING_ COPILOT_AGENT_SESSION_ID OPENCODE_PID`)
 
 func isPassing(variable string) bool {
 	name, _, _ := strings.Cut(variable, "=")
@@ -45,7 +47,9 @@ func Settings(words, command []string) string {
 	folder, _ := os.Getwd()
 	env := slices.DeleteFunc(os.Environ(), isPassing)
 	slices.Sort(env)
-	fmt.Fprintf(hash, "%q %q %q", words, folder, env)
+	// Codex puts a folder with a new name at the start of PATH for each run.
+	variables := regexp.MustCompile(`/codex-arg0\w+`).ReplaceAllString(fmt.Sprintf("%q", env), "")
+	fmt.Fprintf(hash, "%q %q %s", words, folder, variables)
 	if self, err := os.Executable(); err == nil {
 		describe(hash, self)
 	}
