@@ -3,7 +3,6 @@
 package hosts
 
 import (
-	"os"
 	"path/filepath"
 	"regexp"
 	"strconv"
@@ -37,7 +36,7 @@ func TestHosts(t *testing.T) {
 			s.addServer(t, "manual", "mcp-guard", "--", serverPath, "--noisy")
 			s.addServer(t, "strict", serverPath, "--exit-on-discover", "--openings="+s.openingsFile("strict"))
 			s.addServer(t, "unguarded", serverPath, "--exit-on-discover", "--openings="+s.openingsFile("unguarded"))
-			s.addServer(t, "slow", s.jobsLauncher(t), serverPath, "--noisy", "--gate="+s.gateFile())
+			s.addSlowServer(t)
 			s.addServer(t, "py", s.runtimeLauncher(t), "python-runtime")
 
 			wrapped := []string{"lab", "strict"}
@@ -55,6 +54,7 @@ func TestHosts(t *testing.T) {
 				t.Run(each.name, func(t *testing.T) { each.run(t, s, c) })
 			}
 			c.end(t)
+			s.awaitNoKeeper(t)
 
 			s.editConfig(t, "unwrap")
 			original["manual"] = original["lab"] // Without the guard, the two have the same command.
@@ -70,16 +70,6 @@ func TestHosts(t *testing.T) {
 
 func (s *sandbox) openingsFile(server string) string {
 	return filepath.Join(s.home, server+".openings")
-}
-
-func (s *sandbox) gateFile() string { return filepath.Join(s.home, "gate") }
-
-// jobsLauncher returns a script that runs a server under --jobs. Hosts differ in where `mcp add` lets flags stand.
-func (s *sandbox) jobsLauncher(t *testing.T) string {
-	t.Helper()
-	path := filepath.Join(s.home, "with-jobs")
-	must(t, os.WriteFile(path, []byte("#!/bin/sh\nexec mcp-guard --jobs --job-after=300ms -- \"$@\"\n"), 0o700))
-	return path
 }
 
 // square calls the tool of that name, and returns the number that the model received.
@@ -128,25 +118,6 @@ func exitOnDiscoverConnects(t *testing.T, s *sandbox, c *conversation) {
 		t.Errorf("the server connected without the guard: %v, want %v", connected, !s.neverRetries)
 	}
 	square(t, c, "strict", 13)
-}
-
-// The model has only the text to go by, as hosts do not show it _meta.
-func longCallBecomesJob(t *testing.T, s *sandbox, c *conversation) {
-	interim := c.call(t, "slow", "relax", object{"n": 42}).text
-	testkit.Contains(t, interim, "Still running, not failed", "call guard_wait")
-	match := regexp.MustCompile(`is job (\w+)`).FindStringSubmatch(interim)
-	if match == nil {
-		t.Fatal("the model did not receive the job's id")
-	}
-	wait := func() string { return c.call(t, "slow", "guard_wait", object{"jobId": match[1]}).text }
-	got := wait()
-	testkit.Contains(t, got, "is still running")
-	testkit.Touch(t, s.gateFile())
-	testkit.Until(t, "the job's end", func() bool {
-		got = wait()
-		return !strings.Contains(got, "is still running")
-	})
-	testkit.Contains(t, got, "energy=-42")
 }
 
 // The server prints much before the cause, which must still come early enough to survive a host's cut.

@@ -44,6 +44,9 @@ func addTools(server *mcp.Server, noise io.Writer, gate string) {
 		}
 		return &mcp.TextContent{Text: fmt.Sprintf("energy=%d", -n)}, nil
 	})
+	add("identify", "Give the server's process id.", func(int) (mcp.Content, error) {
+		return &mcp.TextContent{Text: fmt.Sprintf("pid=%d", os.Getpid())}, nil
+	})
 	add("crash", "Work for n iterations, and exit.", func(n int) (mcp.Content, error) {
 		printIterations(os.Stderr, n)
 		fmt.Fprintf(os.Stderr, "STOP: the matrix is singular in row %d\n", n)
