@@ -117,7 +117,7 @@ func TestRestartGivesUpOnACrashLoop(t *testing.T) {
 	broken := filepath.Join(t.TempDir(), "broken")
 	c := testkit.Start(t, guarded(testkit.Actor(fmt.Sprintf(`if os.path.exists(%q): sys.exit("no licence")`, broken)), "--restart")).Handshake(nil)
 	c.Failure(c.Act(fmt.Sprintf(`open(%q, "w"); os._exit(3)`, broken)))
-	testkit.Contains(t, c.Failure(c.Request("ping", nil)), "giving up", "no licence")
+	testkit.Contains(t, c.Failure(c.Act("reply()")), "giving up", "no licence")
 	equal(t, "exit status", c.Status(), 1)
 }
 

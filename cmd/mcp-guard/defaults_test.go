@@ -199,7 +199,7 @@ func TestLargeMessagesFitALimitedAddressSpace(t *testing.T) {
 		t.Skip("only Linux enforces ulimit -v")
 	}
 	const size = 99 << 20
-	limited := []string{"sh", "-c", `ulimit -S -v 1048576; exec "$@"`, "sh", plainGuard(t), longGrace, "--attach=always", "--jobs", "--job-after=1h", "--"}
+	limited := []string{"env", "XDG_STATE_HOME=" + t.TempDir(), "sh", "-c", `ulimit -S -v 1048576; exec "$@"`, "sh", plainGuard(t), longGrace, "--attach=always", "--jobs", "--job-after=1h", "--"}
 	run := func(code string, dataSize int) string {
 		return mustRun(t, ".", slices.Concat([]string{testkit.PlainPython(), "-c", largeClient, code, fmt.Sprint(dataSize)}, limited, testkit.Actor(""))...)
 	}

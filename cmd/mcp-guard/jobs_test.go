@@ -16,7 +16,8 @@ import (
 	"github.com/mcpguard/mcp-guard/internal/testkit"
 )
 
-var quickJobs = []string{"--jobs", "--job-after=50ms"}
+// quickJobs leaves no keeper behind, whatever a test leaves unfinished.
+var quickJobs = []string{"--jobs", "--job-after=50ms", "--keep=0"}
 
 func capture(t *testing.T, pattern, text string) string {
 	t.Helper()
@@ -31,14 +32,14 @@ func capture(t *testing.T, pattern, text string) string {
 func jobOf(t *testing.T, interim testkit.Result) object {
 	t.Helper()
 	equal(t, "isError of the interim answer", interim.IsError, true)
-	return object{"jobId": capture(t, `^Still running, not failed: \w+ is job (\w+)`, interim.Text())}
+	return object{"jobId": capture(t, `^[\w ]+, not failed: \w+ is job (\w+)`, interim.Text())}
 }
 
 func collect(t *testing.T, c *testkit.Conn, job object) (result testkit.Result) {
 	t.Helper()
 	testkit.Until(t, "the job's end", func() bool {
 		result = c.Call("guard_wait", job)
-		return !strings.Contains(result.Text(), "is still running")
+		return !strings.Contains(result.Text(), "Call guard_wait again")
 	})
 	return result
 }
@@ -46,7 +47,7 @@ func collect(t *testing.T, c *testkit.Conn, job object) (result testkit.Result) 
 // finalResult follows a call that may have become a job, as any can on a busy machine.
 func finalResult(t *testing.T, c *testkit.Conn, answer testkit.Result) testkit.Result {
 	t.Helper()
-	if !strings.HasPrefix(answer.Text(), "Still running") {
+	if !strings.Contains(answer.Text(), ", not failed: ") {
 		return answer
 	}
 	return collect(t, c, jobOf(t, answer))
@@ -105,7 +106,7 @@ func TestGuardStaysUntilACrashedJobIsCollected(t *testing.T) {
 	c := actor(t, quickJobs...)
 	job, open := gatedJob(t, c, "pass", `err('STOP: singular matrix\n'); os._exit(3)`)
 	open()
-	testkit.Until(t, "the job's failure", func() bool { return strings.Contains(c.Call("guard_output", nil).Text(), "act, failed") })
+	testkit.Until(t, "the job's failure", func() bool { return strings.Contains(c.Call("guard_output", nil).Text(), ": failed (") })
 	result := c.Call("guard_wait", job)
 	equal(t, "isError", result.IsError, true)
 	testkit.Contains(t, result.Text(), "status 3", "singular matrix")
@@ -119,7 +120,7 @@ func TestJobKeepsItsResultWithoutADisk(t *testing.T) {
 	for name, disk := range map[string]struct{ prefix, env []string }{
 		// A limit on the size of files fails a write halfway, as a full disk does, and also for root.
 		"full":      {prefix: []string{"sh", "-c", `ulimit -f 1; exec "$@"`, "sh"}},
-		"no folder": {env: []string{"XDG_CACHE_HOME=" + file, "TMPDIR=" + file, "HOME=" + file}},
+		"no folder": {env: []string{"XDG_STATE_HOME=" + file, "TMPDIR=" + file, "HOME=" + file}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -138,7 +139,7 @@ func TestJobFilesArePrivate(t *testing.T) {
 	t.Parallel()
 	home := t.TempDir()
 	command := append([]string{"sh", "-c", `umask 0; exec "$@"`, "sh"}, guarded(testkit.Actor(""), quickJobs...)...)
-	c := testkit.Start(t, command, "XDG_CACHE_HOME="+home, "HOME="+home).Handshake(nil)
+	c := testkit.Start(t, command, "XDG_STATE_HOME="+home, "HOME="+home).Handshake(nil)
 	job, open := gatedJob(t, c, `err('unpublished\n')`, "reply()")
 	log := capture(t, `The output is in (.+\.log)\.`, awaitOutput(t, c, job, "unpublished"))
 	open()

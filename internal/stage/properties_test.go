@@ -59,7 +59,7 @@ func eachWorld(t *testing.T, end func(w *world)) {
 		passed := t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			inBubble(t, flagCombination(seed), []*journal.Journal{nil, log}[r.IntN(2)], func(b *bench) {
 				w := &world{
-					bench: b, Rand: r, running: true, ignoresProbes: r.IntN(3) == 0, jobClient: newJobClient(),
+					bench: b, Rand: r, running: true, hasQueue: flagCombination(seed).MaxCalls > 0, ignoresProbes: r.IntN(3) == 0, jobClient: newJobClient(),
 					methods: map[int]string{}, responses: map[int]int{}, cancelled: map[int]bool{}, delivered: map[int]int{},
 				}
 				for range 150 {
@@ -83,7 +83,9 @@ func TestEveryRequestGetsOneResponseUnlessCancelled(t *testing.T) {
 			w.end(line.Ending{Final: true})
 		}
 		w.running = false
-		w.wait(progress.Distance)
+		for w.wait(progress.Distance); w.hasQueue && len(w.toolRuns) > 0; w.wait(5 * time.Second) {
+			w.toolAnswers()
+		}
 		w.observe()
 		// Only the tools may still owe anything once the last server is gone.
 		w.expectAllAnswered(slices.Concat(w.owedByTools(), w.waitingFor(w.owedByTools())))

@@ -31,6 +31,7 @@ type world struct {
 
 	running, restart bool
 	ignoresProbes    bool
+	hasQueue         bool
 
 	jobClient
 }

@@ -71,6 +71,9 @@ type Conn struct {
 func Launch(t testing.TB, command []string, env ...string) *Conn {
 	t.Helper()
 	c := &Conn{t: t, Cmd: exec.Command(command[0], command[1:]...), exited: make(chan struct{})}
+	if slices.Contains(command, "--jobs") { // Otherwise it would be told of the jobs that other tests have left.
+		env = append([]string{"XDG_STATE_HOME=" + t.TempDir()}, env...)
+	}
 	c.Cmd.Env = Env(env...)
 	c.Stdin, _ = c.Cmd.StdinPipe()
 	var stdout, stderr *os.File
