@@ -84,7 +84,8 @@ func bashCompletion(app *cli.App) string {
   esac
   [ "$COMP_CWORD" -eq 1 ] && words='%[2]s %s'
   if [ "${COMP_WORDS[1]}" = jobs ] && [ "$COMP_CWORD" -gt 1 ] && [ "${current#-}" = "$current" ]; then
-    [ "$COMP_CWORD" -eq 2 ] && words='%s' || words=$(%s)
+    words='%s'
+    case " ${COMP_WORDS[*]}" in *' output '* | *' result '* | *' stop '* | *' remove '*) words=$(%s) ;; esac
   fi
   case ${COMP_WORDS[COMP_CWORD-1]} in
     --attach) words='%s' ;;

@@ -52,6 +52,7 @@ func (s *Shell) printOutput(job jobstore.Job, offset int64, isLast bool) (int64,
 	for offset < job.Output.Size() {
 		piece, err := job.ReadOutput(offset, pieceSize)
 		if err != nil {
+			fmt.Fprint(s.stdout, output.Plain(piece))
 			return offset, fmt.Errorf("reading the output of job %s: %w", job.ID, err)
 		}
 		isFull := len(piece) == pieceSize
@@ -81,7 +82,10 @@ func (s *Shell) Result(id string, asJSON bool) error {
 		return fmt.Errorf("job %s is still %s", job.ID, job.Status)
 	case !job.HasResult():
 		s.collect(job)
-		return errors.New(job.WhyNoResult())
+		if job.Output.Size() == 0 {
+			return errors.New(job.WhyNoResult())
+		}
+		return fmt.Errorf("%s\nhint: \"mcp-guard jobs output %s\" shows what it had printed", job.WhyNoResult(), job.ID)
 	}
 	result, err := s.store.Result(job)
 	if err == nil && asJSON {

@@ -160,7 +160,8 @@ func readRecord(stem string) (job Job, err error) {
 func (j Job) isSound() bool {
 	isName := func(name string) bool { return !strings.ContainsAny(name, `/\`) }
 	return j.Version > 0 && slices.Contains([]Status{Queued, Running, Done, Failed, Cancelled, Restarted}, j.Status) &&
-		isName(j.Keeper) && isName(j.Output.File) && 0 <= j.Output.Start && j.Output.Start <= j.Output.End
+		isName(j.Keeper) && isName(j.Output.File) && (j.Output.File == "" || filepath.Ext(j.Output.File) == outputSuffix) &&
+		0 <= j.Output.Start && j.Output.Start <= j.Output.End
 }
 
 // settleWithoutKeeper ends a job whose keeper died. That may have happened between writing the result and the record.
@@ -175,7 +176,12 @@ func (j *Job) settleWithoutKeeper() {
 			j.Ended = info.ModTime()
 		}
 	}
-	if result, err := os.ReadFile(j.stem + resultSuffix); err == nil {
+	j.settleByResult()
+}
+
+// settleByResult takes the status from the result, if there is one.
+func (j *Job) settleByResult() {
+	if result, err := os.ReadFile(j.ResultPath()); err == nil {
 		j.Status = map[bool]Status{false: Done, true: Failed}[mcp.IsToolError(result)]
 	}
 }

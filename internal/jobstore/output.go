@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"sync"
+	"time"
 
 	"github.com/mcpguard/mcp-guard/internal/noise"
 	"github.com/mcpguard/mcp-guard/internal/output"
@@ -35,7 +36,8 @@ type Output struct {
 	saved        int64      // how many bytes the file has
 	unwritten    []byte     // those that follow
 	writing      bool       // a goroutine is writing them
-	err          error      // why no more is written
+	err          error      // why the last write failed
+	retryAt      time.Time  // before which none is tried again
 	allowedUntil int64      // the size from which output is left out
 	skipped      int64      // how much has been since the last that was not
 	end          output.Tail
@@ -93,11 +95,15 @@ func (o *Output) appendLocked(data []byte) {
 }
 
 func (o *Output) writeIfDueLocked() {
-	if !o.writing && o.err == nil && len(o.unwritten) > 0 && (o.kept || len(o.unwritten) > mostInMemory) {
+	if !o.writing && o.isDueLocked() {
 		o.nameLocked()
 		o.writing = true
 		o.store.inBackground(o.write)
 	}
+}
+
+func (o *Output) isDueLocked() bool {
+	return len(o.unwritten) > 0 && (o.kept || len(o.unwritten) > mostInMemory) && (o.err == nil || time.Now().After(o.retryAt))
 }
 
 func (o *Output) nameLocked() {
@@ -106,16 +112,27 @@ func (o *Output) nameLocked() {
 	}
 }
 
-// write writes what is waiting now. More takes another turn, so that steady output holds up no other file.
-func (o *Output) write() {
-	o.mu.Lock()
-	data := o.unwritten
-	o.mu.Unlock()
-	n, err := o.store.appendTo(o.name, data)
+// flush writes what is waiting now. Only the store's goroutine calls it.
+func (o *Output) flush() {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	o.saved, o.unwritten, o.err, o.writing = o.saved+int64(n), bytes.Clone(o.unwritten[n:]), err, false
-	if o.kept || !o.closed {
+	if !o.isDueLocked() {
+		return
+	}
+	data, offset := o.unwritten, o.saved
+	o.mu.Unlock()
+	n, err := o.store.writeAt(o.name, data, offset)
+	o.mu.Lock()
+	o.saved, o.err, o.retryAt = o.saved+int64(n), err, time.Now().Add(retryAfter)
+	o.unwritten = bytes.Clone(o.unwritten[n:])
+}
+
+// write flushes once. More takes another turn, so that steady output holds up no other file.
+func (o *Output) write() {
+	o.flush()
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if o.writing = false; o.kept || !o.closed {
 		o.writeIfDueLocked()
 	}
 	o.dropIfUnusedLocked()
@@ -184,7 +201,9 @@ func (j Job) ReadOutput(offset int64, n int) (data []byte, err error) {
 		}
 		defer file.Close()
 		data, openErr = io.ReadAll(io.NewSectionReader(file, from, size))
-		err = errors.Join(err, openErr)
+		if err = errors.Join(err, openErr); err == nil && int64(len(data)) < size && j.HasEnded() {
+			err = errors.New(j.OutputPath() + " ends early, as the disk was full or the file was changed")
+		}
 	}
 	return append(data, unwritten...), err
 }

@@ -65,6 +65,12 @@ func removeUnnamed(place string, names map[string]bool) {
 	}
 }
 
+func sweepAll() {
+	for _, place := range places() {
+		sweep(place)
+	}
+}
+
 // sweep removes the collected jobs that nobody has used for long, and the old files that belong to no job.
 func sweep(place string) {
 	isOld := func(name string) bool {

@@ -153,6 +153,13 @@ func (s *Store) CollectOwn(id string) {
 	s.Collect(Job{Version: formatVersion, ID: id, stem: filepath.Join(s.place, id)})
 }
 
+// IsCollected reports whether a job of this keeper's is known to be collected, without a look at the disk.
+func (s *Store) IsCollected(id string) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return !s.uncollected[id]
+}
+
 // Pending is what a keeper has to stay for.
 type Pending struct {
 	// Unfinished is set for a job on record that has not ended, or whose uncollected result is only in memory.
@@ -195,7 +202,7 @@ func (s *Store) Get(id string) (job Job, err error) {
 	s.mu.Lock()
 	e, isCollected := s.entries[id], s.collected[id]
 	if e != nil {
-		job = e.now()
+		job, isCollected = e.now(), !s.uncollected[id]
 	}
 	s.mu.Unlock()
 	if e == nil {
@@ -225,8 +232,8 @@ func (s *Store) List(onlyUncollected bool) (jobs []Job) {
 		clear(known)
 	}
 	for id, e := range s.entries {
-		if !known[id] {
-			jobs, known[id] = append(jobs, e.now()), true
+		if known[id] = true; !onlyUncollected || s.uncollected[id] {
+			jobs = append(jobs, e.now())
 		}
 	}
 	s.mu.Unlock()

@@ -25,13 +25,12 @@ func readUnrecorded(id string) (Job, error) {
 		job.stem, job.Submitted, job.Ended = filepath.Join(folder, stem), info.ModTime(), info.ModTime()
 		if "."+suffix == outputSuffix {
 			job.Output = Part{File: name, End: info.Size()}
-		} else {
-			job.Status = Done
 		}
 	}
 	if job.stem == "" {
 		return Job{}, ErrNoJob
 	}
+	job.settleByResult()
 	return job, nil
 }
 

@@ -70,8 +70,9 @@ func (s *Store) Close(ctx context.Context) {
 
 // prepare makes the store's place, and takes the lock that shows it to be alive.
 func (s *Store) prepare() error {
-	if s.release != nil {
-		return os.MkdirAll(s.place, 0o700) // The user may have cleared it meanwhile.
+	lock := filepath.Join(s.place, s.origin.Keeper)
+	if s.release != nil && exists(lock+lockSuffix) {
+		return nil
 	}
 	if _, err := private.State(rootName); err != nil {
 		return err
@@ -79,12 +80,12 @@ func (s *Store) prepare() error {
 	if err := os.MkdirAll(s.place, 0o700); err != nil {
 		return err
 	}
-	s.release = private.Hold(filepath.Join(s.place, s.origin.Keeper))
-	go func() {
-		for _, place := range places() {
-			sweep(place)
-		}
-	}()
+	if s.release == nil {
+		go sweepAll()
+	} else { // The user has cleared the folder, or the disk had no room for the lock.
+		s.release()
+	}
+	s.release = private.Hold(lock)
 	return nil
 }
 
@@ -96,7 +97,7 @@ func (s *Store) saveLocked(e *entry) {
 	}
 }
 
-// save writes a job's result and then its record. Only then does the job count as ended.
+// save writes a job's result, its output and then its record. Only then does the job count as ended.
 func (s *Store) save(e *entry) {
 	s.mu.Lock()
 	job, result, isOurs := e.next, e.result, s.entries[e.next.ID] == e
@@ -108,6 +109,9 @@ func (s *Store) save(e *entry) {
 	err := s.prepare()
 	if err == nil && result != nil && !exists(job.ResultPath()) {
 		err = private.Replace(job.ResultPath(), result, (*os.File).Sync)
+	}
+	if job.Output.source != nil {
+		job.Output.source.flush()
 	}
 	if err == nil {
 		record, _ := json.Marshal(job) // Its arguments are valid JSON.
@@ -154,14 +158,15 @@ func (s *Store) upkeep() {
 	}
 }
 
-func (s *Store) appendTo(name string, data []byte) (n int, err error) {
+// writeAt does not append, since the offsets of later jobs must hold even if "jobs remove" has deleted the file meanwhile.
+func (s *Store) writeAt(name string, data []byte, offset int64) (n int, err error) {
 	if err := s.prepare(); err != nil {
 		return 0, err
 	}
-	file, err := os.OpenFile(filepath.Join(s.place, name), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
+	file, err := os.OpenFile(filepath.Join(s.place, name), os.O_WRONLY|os.O_CREATE, 0o600)
 	if err != nil {
 		return 0, err
 	}
-	n, err = file.Write(data)
+	n, err = file.WriteAt(data, offset)
 	return n, errors.Join(err, file.Close())
 }

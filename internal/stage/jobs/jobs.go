@@ -22,8 +22,8 @@ type Stage struct {
 	reader      reader
 
 	runs      map[*line.Call]*run
-	byID      map[string]*run   // the unfinished jobs
-	twins     map[digest]string // the latest job with each tool and arguments
+	byID      map[string]*run     // the unfinished jobs
+	twins     map[digest][]string // the jobs with each tool and arguments, the oldest first
 	questions map[digest]*question
 
 	// These two have the runs that are no jobs, by the pool of the queue.
@@ -51,7 +51,7 @@ type Stage struct {
 func New(store *jobstore.Store, after time.Duration, showsOutput bool) *Stage {
 	return &Stage{
 		after: after, showsOutput: showsOutput, store: store, reader: reader{store: store, showsOutput: showsOutput, seen: map[string]int64{}},
-		runs: map[*line.Call]*run{}, byID: map[string]*run{}, twins: map[digest]string{}, admitted: [2]map[*run]bool{{}, {}},
+		runs: map[*line.Call]*run{}, byID: map[string]*run{}, twins: map[digest][]string{}, admitted: [2]map[*run]bool{{}, {}},
 		questions: map[digest]*question{}, mayRunOn: map[*line.Call]string{}, unshared: map[*run]bool{},
 	}
 }

@@ -121,15 +121,13 @@ func (s *Stage) becomeJob(r *run) {
 	if r.output != nil {
 		s.workOf(r)(&job)
 	}
-	key := digestOf(r)
-	twin := s.twins[key]
 	r.id = s.store.Add(job)
 	r.timer.Stop()
 	delete(s.admitted[r.call.Pool()], r)
-	s.byID[r.id], s.twins[key] = r, r.id
+	s.byID[r.id] = r
 	s.interimsOwed++
 	s.tellIfBlocked()
-	go s.announce(r, twin)
+	go s.announce(r, s.enterAmongTwins(r))
 }
 
 func (s *Stage) announce(r *run, twin string) {

@@ -44,6 +44,20 @@ func digestOf(r *run) digest {
 	return sha256.Sum256(append(rawjson.Quote(r.call.Tool), arguments...))
 }
 
+// enterAmongTwins notes a new job, and returns the latest uncollected one with the same tool and arguments, if any.
+func (s *Stage) enterAmongTwins(r *run) (twin string) {
+	key := digestOf(r)
+	ids := s.twins[key]
+	for len(ids) > 0 && s.store.IsCollected(ids[len(ids)-1]) {
+		ids = ids[:len(ids)-1]
+	}
+	if len(ids) > 0 {
+		twin = ids[len(ids)-1]
+	}
+	s.twins[key] = append(ids, r.id)
+	return twin
+}
+
 // A question is the result of a job that asks the client for input. Only the call itself can
 // carry that, so the next identical call gets it. Every other call runs, as the same
 // arguments need not mean the same work.

@@ -59,10 +59,8 @@ func (r *reader) outcome(job jobstore.Job) (result []byte, err error) {
 	case !job.HasEnded():
 		text := fmt.Sprintf("Job %s, %s, is still %s (%s). Call %s again.", job.ID, toolName(job), job.Status, progressOf(job), waitTool)
 		return about(job, text+r.newOutput(job, "New output"), false), nil
-	case job.Status == jobstore.Lost:
-		return about(job, job.WhyNoResult()+r.lastOutput(job), true), nil
 	case !job.HasResult():
-		return about(job, job.WhyNoResult(), true), nil
+		return about(job, r.whyNoResult(job), true), nil
 	}
 	result, err = r.store.Result(job)
 	switch {

@@ -97,7 +97,7 @@ func (r *reader) report(jobs []jobstore.Job) (_ string, shown []jobstore.Job) {
 // textOf returns how a job ended, and whether the text leaves nothing out.
 func (r *reader) textOf(job jobstore.Job) (text string, isWhole bool) {
 	if !job.HasResult() {
-		return job.WhyNoResult(), true
+		return r.whyNoResult(job), true
 	}
 	result, err := r.store.Result(job)
 	switch {

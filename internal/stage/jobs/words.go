@@ -74,8 +74,12 @@ func (r *reader) newOutput(job jobstore.Job, title string) string {
 	return output.Quote(outputTitle(job, title), r.digestOf(job, offset).Brief(0))
 }
 
-func (r *reader) lastOutput(job jobstore.Job) string {
-	return output.Quote(outputTitle(job, "Its last output"), r.digestOf(job, 0).Summary(0))
+// whyNoResult adds the output of a lost job, as that is all that is left of it.
+func (r *reader) whyNoResult(job jobstore.Job) string {
+	if job.Status != jobstore.Lost {
+		return job.WhyNoResult()
+	}
+	return job.WhyNoResult() + output.Quote(outputTitle(job, "Its last output"), r.digestOf(job, 0).Summary(0))
 }
 
 func (r *reader) digestOf(job jobstore.Job, offset int64) *output.Digest {
