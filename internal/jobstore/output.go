@@ -103,7 +103,7 @@ func (o *Output) writeIfDueLocked() {
 }
 
 func (o *Output) isDueLocked() bool {
-	return len(o.unwritten) > 0 && (o.kept || len(o.unwritten) > mostInMemory) && (o.err == nil || time.Now().After(o.retryAt))
+	return len(o.unwritten) > 0 && (o.kept || len(o.unwritten) > mostInMemory) && (o.err == nil || !time.Now().Before(o.retryAt))
 }
 
 func (o *Output) nameLocked() {

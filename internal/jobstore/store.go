@@ -32,6 +32,7 @@ type Store struct {
 	place      string
 	outputSize atomic.Int64 // of all its outputs
 	outputs    atomic.Int64 // how many have a file
+	workDone   atomic.Int64 // how many pieces of work its goroutine has finished
 
 	// These belong to the goroutine that writes.
 	release  func() // gives up the lock that shows the keeper to be alive

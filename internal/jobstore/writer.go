@@ -16,6 +16,8 @@ const (
 	heartbeat = time.Minute
 	// retryAfter is when a job that the disk did not take is tried again.
 	retryAfter = 2 * time.Second
+	// hangsAfter is how long one write may take before nobody waits for it.
+	hangsAfter = 10 * time.Second
 )
 
 // inBackgroundLocked gives work to the one goroutine that writes, which runs while there is any.
@@ -34,6 +36,7 @@ func (s *Store) inBackground(f func()) {
 func (s *Store) workOff(next func()) {
 	for next != nil {
 		next()
+		s.workDone.Add(1)
 		s.mu.Lock()
 		s.work[0], s.work, next = nil, s.work[1:], nil
 		if len(s.work) > 0 {
@@ -43,13 +46,22 @@ func (s *Store) workOff(next func()) {
 	}
 }
 
-// Flush waits until the changes so far are written, or ctx ends.
+// Flush waits until the changes so far are written, or ctx ends, or the disk hangs.
+// One that is merely behind is waited for, as after 10,000 calls at once.
 func (s *Store) Flush(ctx context.Context) {
 	written := make(chan struct{})
 	s.inBackground(func() { close(written) })
-	select {
-	case <-written:
-	case <-ctx.Done():
+	for {
+		before := s.workDone.Load()
+		select {
+		case <-written:
+		case <-ctx.Done():
+		case <-time.After(hangsAfter):
+			if s.workDone.Load() != before {
+				continue
+			}
+		}
+		return
 	}
 }
 

@@ -1,6 +1,7 @@
 package jobs
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"strings"
@@ -39,10 +40,7 @@ func maskedValue(secrets *secret.Masker, name string, value []byte, depth int) [
 		}
 		return rawjson.Object(parts)
 	case rawjson.IsArray(value):
-		for element := range rawjson.Elements(value) {
-			parts = append(parts, maskedValue(secrets, name, element, depth+1))
-		}
-		return rawjson.Array(parts)
+		return maskedArray(secrets, name, value, depth)
 	case rawjson.IsString(value):
 		text := secrets.Text(rawjson.String(value))
 		if len(text) > longestRecordedText {
@@ -56,4 +54,21 @@ func maskedValue(secrets *secret.Masker, name string, value []byte, depth int) [
 		return rawjson.Quote(masked)
 	}
 	return []byte(masked)
+}
+
+// maskedArray keeps the start of a long array. It takes a word after a flag, as in a command, for that flag's value.
+func maskedArray(secrets *secret.Masker, name string, array []byte, depth int) []byte {
+	var parts [][]byte
+	size, flag := 0, ""
+	for element := range rawjson.Elements(array) {
+		if size > longestRecordedText {
+			parts = append(parts, []byte(`"..."`))
+			break
+		}
+		parts = append(parts, maskedValue(secrets, cmp.Or(flag, name), element, depth+1))
+		if size, flag = size+len(parts[len(parts)-1])+1, rawjson.String(element); !strings.HasPrefix(flag, "-") {
+			flag = ""
+		}
+	}
+	return rawjson.Array(parts)
 }

@@ -12,12 +12,8 @@ import (
 	"github.com/mcpguard/mcp-guard/internal/rawjson"
 )
 
-const (
-	// progressInterval is how often a job's record follows the progress that its worker reports.
-	progressInterval = time.Second
-	// recordWait is how long an interim answer waits for the job's record on a disk that hangs.
-	recordWait = 10 * time.Second
-)
+// progressInterval is how often a job's record follows the progress that its worker reports.
+const progressInterval = time.Second
 
 // A run is a tool call that has not ended. It is a job once it has an id.
 type run struct {
@@ -134,9 +130,7 @@ func (s *Stage) announce(r *run, twin string) {
 	if r.call.Token != "" {
 		time.Sleep(progress.Distance)
 	}
-	ctx, cancel := context.WithTimeout(context.Background(), recordWait)
-	defer cancel()
-	s.store.Flush(ctx)
+	s.store.Flush(context.Background())
 	interim := s.reader.interim(r.id, twin)
 	s.Do(func() {
 		s.interimsOwed--
