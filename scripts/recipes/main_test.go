@@ -16,6 +16,8 @@ import (
 
 const plainSSH, slurm, allocatedSlurm = "ssh", "Slurm", "Slurm, allocated first"
 
+const sweep = "A sweep through Slurm"
+
 // TestMain refuses to run anywhere else, since "host" and "login" could be real machines there.
 func TestMain(m *testing.M) {
 	first, _ := os.ReadFile("/proc/1/cmdline")
@@ -36,8 +38,10 @@ func eachRecipe(t *testing.T, test func(t *testing.T, name string)) {
 }
 
 // recipe returns a command from the page's table, after replacing each old text with the new one that follows it.
+// The server gets the test's name as an argument, so that no test takes over the keeper or the jobs of another.
 func recipe(t *testing.T, name string, oldNew ...string) []string {
 	line := fromPage(t, `\| `+name+" \\| `(.*)` \\|")
+	oldNew = append(oldNew, "server.py", "server.py "+regexp.MustCompile(`\W`).ReplaceAllString(t.Name(), "_"))
 	if name == allocatedSlurm {
 		oldNew = append(oldNew, "JOBID", allocate(t, fromPage(t, `(ssh login 'salloc .*')`)))
 	}
@@ -86,41 +90,58 @@ func queue(t *testing.T, filter string) string {
 // A session is a connection to the far server.
 type session struct {
 	*testkit.Conn
+	command          []string
 	server, slurmJob string // The first is a process id. The second is "none" without Slurm.
 }
 
 // connect follows a recipe, except that calls become jobs after a second.
-func connect(t *testing.T, name string) *session {
-	s := &session{Conn: testkit.Start(t, recipe(t, name, "--jobs", "--jobs --job-after 1s")).Handshake(nil)}
+func connect(t *testing.T, name string, oldNew ...string) *session {
+	s := dial(t, recipe(t, name, append(oldNew, "--jobs", "--jobs --job-after 1s")...))
 	s.server, s.slurmJob = s.identify(t)
-	if (name == plainSSH) != (s.slurmJob == "none") {
+	if (name == plainSSH || name == sweep) != (s.slurmJob == "none") {
 		t.Fatalf("the server's Slurm job is %s", s.slurmJob)
 	}
 	return s
 }
 
+func dial(t *testing.T, command []string) *session {
+	return &session{Conn: testkit.Start(t, command).Handshake(nil), command: command}
+}
+
+// cut kills ssh.
+func (s *session) cut(t *testing.T) {
+	if err := s.Cmd.Process.Kill(); err != nil {
+		t.Fatal(err)
+	}
+}
+
 func (s *session) identify(t *testing.T) (server, slurmJob string) {
-	server, slurmJob, _ = strings.Cut(s.collect(t, s.Call("identify", nil).Text()), " ")
+	server, slurmJob, _ = strings.Cut(find(t, `^(\d+ (?:\d+|none))`, s.collect(t, s.Call("identify", nil).Text())), " ")
 	return server, slurmJob
+}
+
+func jobIn(t *testing.T, interim string) string {
+	t.Helper()
+	return find(t, `not failed: \w+ is job ([0-9a-f]{12})`, interim)
 }
 
 // collect follows an interim answer to the result. On a busy machine any call may become a job.
 func (s *session) collect(t *testing.T, answer string) string {
-	if !strings.HasPrefix(answer, "Still running") {
+	if !strings.Contains(answer, ", not failed: ") {
 		return answer
 	}
-	job := testkit.Object{"jobId": find(t, `job ([0-9a-f]{8})`, answer)}
+	job := testkit.Object{"jobId": jobIn(t, answer)}
 	testkit.Until(t, "the job's result", func() bool {
 		answer = s.Call("guard_wait", job).Text()
-		return !strings.HasPrefix(answer, "Still running")
+		return !strings.Contains(answer, "Call guard_wait again")
 	})
 	return answer
 }
 
-// startJob returns once the model can see the output of a job that runs until the test ends.
+// startJob returns once the model can see the output of a job that runs for ten minutes.
 func (s *session) startJob(t *testing.T, detach bool) (job testkit.Object, solver string) {
 	interim := s.Call("relax", testkit.Object{"detach": detach}).Text()
-	job = testkit.Object{"jobId": find(t, `Still running.* job ([0-9a-f]{8})`, interim)}
+	job = testkit.Object{"jobId": jobIn(t, interim)}
 	var output string
 	testkit.Until(t, "the solver's first line", func() bool {
 		output = s.Call("guard_output", job).Text()

@@ -10,7 +10,7 @@ import (
 	"github.com/mcpguard/mcp-guard/internal/testkit"
 )
 
-// The command lines are unchanged here, and the client has its usual limit of 60 s for each call.
+// The flags are unchanged here, and the client has its usual limit of 60 s for each call.
 func TestCallOutlastsTheClientsTimeout(t *testing.T) {
 	eachRecipe(t, func(t *testing.T, name string) {
 		call := testkit.Call{Tool: "simulate", Arguments: testkit.Object{"seconds": 62}, Seconds: 60, Follow: true}
@@ -22,14 +22,18 @@ func TestCallOutlastsTheClientsTimeout(t *testing.T) {
 	})
 }
 
-func TestClientGoes(t *testing.T) {
+func TestClientGoesWithoutKeeper(t *testing.T) {
 	for way, leave := range map[string]func(*session) error{
 		"stdin closes":  func(s *session) error { return s.Stdin.Close() },
 		"ssh is killed": func(s *session) error { return s.Cmd.Process.Kill() },
 	} {
 		t.Run(way, func(t *testing.T) {
 			eachRecipe(t, func(t *testing.T, name string) {
-				s := connect(t, name)
+				var flags []string
+				if name == plainSSH { // The other recipes have this flag already.
+					flags = []string{"--jobs", "--jobs --keep 0"}
+				}
+				s := connect(t, name, flags...)
 				_, solver := s.startJob(t, false)
 				if err := leave(s); err != nil {
 					t.Fatal(err)
@@ -50,7 +54,7 @@ func TestClientGoes(t *testing.T) {
 
 func TestDetachedProcessOutlivesSSH(t *testing.T) {
 	t.Parallel()
-	s := connect(t, plainSSH)
+	s := connect(t, plainSSH, "--jobs", "--jobs --keep 0")
 	_, solver := s.startJob(t, true)
 	s.Close()
 	testkit.Gone(t, s.server)

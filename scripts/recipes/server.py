@@ -1,5 +1,6 @@
 """The server on the far side of the recipes."""
 
+import asyncio
 import os
 import subprocess
 import time
@@ -32,6 +33,25 @@ def simulate(seconds: int) -> str:
         print(f"step {step}")
         time.sleep(1)
     return "finished"
+
+
+@server.tool()
+def anneal(gate: str) -> str:
+    """Block the server until a file exists."""
+    print("heating", flush=True)
+    while not os.path.exists(gate):
+        time.sleep(0.05)
+    print("cooled", flush=True)
+    return "annealed"
+
+
+@server.tool()
+async def point(n: int, gate: str) -> str:
+    """Square a number in a Slurm job of its own, once a file exists."""
+    script = 'until [ -e "$2" ]; do sleep 0.1; done; echo "$1 squared is $(($1 * $1)) in Slurm job $SLURM_JOB_ID"'
+    command = ["srun", "-n", "1", "--job-name=point", "sh", "-c", script, "sh", str(n), gate]
+    done = await asyncio.to_thread(subprocess.run, command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, text=True, check=True)
+    return str(done.stdout)
 
 
 @server.tool()
