@@ -60,14 +60,18 @@ func (b *bench) speed() {
 	}
 	var measures []func() time.Duration
 	for _, command := range ways(b.server) {
-		measures = append(measures, func() time.Duration {
-			began := time.Now()
-			defer start(command, 4096).close()
-			return time.Since(began)
-		})
+		measures = append(measures, timeToStart(command))
 	}
 	report("Start to first response", alternate(5*rounds, measures...), relay, 2.5)
 	b.speedAfterNoise()
+}
+
+func timeToStart(command []string) func() time.Duration {
+	return func() time.Duration {
+		began := time.Now()
+		defer start(command, 4096).close()
+		return time.Since(began)
+	}
 }
 
 // speedAfterNoise compares two responses through the guard. The server writes dots before each, in a write of

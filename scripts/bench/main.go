@@ -112,5 +112,8 @@ func short(d time.Duration) string {
 	if d < time.Millisecond {
 		return fmt.Sprintf("%.3g µs", float64(d)/1e3)
 	}
+	if d >= time.Second {
+		return fmt.Sprintf("%.3g s", d.Seconds())
+	}
 	return fmt.Sprintf("%.3g ms", float64(d)/1e6)
 }

@@ -31,6 +31,7 @@ func text(tool string) string {
 func main() {
 	in, out := bufio.NewReaderSize(os.Stdin, 64<<10), bufio.NewWriterSize(os.Stdout, 4<<20)
 	results := map[string]string{}
+	var held []string // the ids of the calls that wait for a release
 	repeat := func(unit string, size int) {
 		block := fill(unit, 1<<20)
 		for range size / len(block) {
@@ -55,6 +56,15 @@ func main() {
 			})) != nil {
 				return
 			}
+		case "hold":
+			held = append(held, string(id))
+			_, _ = os.Stdout.WriteString("working\n")
+			isRequest = false
+		case "release":
+			for _, id := range held {
+				_, _ = out.WriteString(`{"jsonrpc":"2.0","id":` + id + `,"result":{"content":[{"type":"text","text":"released"}]}}` + "\n")
+			}
+			held = nil
 		case "unfinished_line":
 			_, _ = os.Stdout.WriteString("...")
 		case "finished_line":
