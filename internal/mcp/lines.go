@@ -55,7 +55,8 @@ func (r *LineReader) Read() ([]Line, error) {
 	r.makeRoom()
 	n, err := r.source.Read(r.buf[len(r.buf):cap(r.buf)])
 	r.buf = r.buf[:len(r.buf)+n]
-	for r.taken < len(r.buf) && r.next(err != nil) {
+	for goesOn := true; goesOn && r.taken < len(r.buf); {
+		goesOn = r.next(err != nil)
 	}
 	return r.lines, err
 }
