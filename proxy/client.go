@@ -41,12 +41,17 @@ func (c *connection) attendClients(done <-chan struct{}) {
 		go c.relayClient(last)
 		signal := c.awaitLeaving(c.stopping, last, last.inputEnded)
 		isLate := false
-		if signal == 0 && c.mayKeep() {
+		if isLearning := c.finishLesson(last); signal == 0 && (isLearning || c.mayKeep()) {
 			signal, isLate = c.awaitAnswers(last)
 		}
 		if c.mayKeep() && c.keepWork() {
-			c.release(last, signal)
+			c.release(last, signal, c.stack.Jobs.Farewell)
 			continue
+		}
+		if c.finishLesson(last) {
+			c.learnAlone(last, signal)
+			last = c.client.Load()
+			break
 		}
 		if isLate {
 			c.stop(errGraceOver)

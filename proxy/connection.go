@@ -42,6 +42,7 @@ type connection struct {
 	retirements     chan chan<- bool
 	ticks           atomic.Int32 // how many wait for the readers of the server
 	freeMemoryTimer *time.Timer
+	looking         sync.Mutex // guards Config.Watch; it is taken before mu
 
 	mu       sync.Mutex // guards the fields below
 	updated  sync.Cond  // follows each input to the line

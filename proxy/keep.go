@@ -27,7 +27,7 @@ func (c *connection) awaitAnswers(from *client) (signal syscall.Signal, isLate b
 	late := make(chan bool)
 	go func() {
 		defer cancel()
-		c.await(ctx, func() bool { return !c.stack.Calls.HasOpen((*line.Call).IsWork) })
+		c.await(ctx, func() bool { return !c.stack.Calls.HasOpen((*line.Call).IsWork) && !c.isLearningLocked() })
 	}()
 	go func() {
 		isOver := c.awaitGrace(ctx)
@@ -50,13 +50,13 @@ func (c *connection) keepWork() bool {
 }
 
 // release parts with a client, and lets the server work on.
-func (c *connection) release(from *client, signal syscall.Signal) {
+func (c *connection) release(from *client, signal syscall.Signal, farewell func() string) {
 	c.Do(func() {
 		c.stack.Calls.FailAll("the client left before the request was answered")
 		c.client.Store(absentClient())
 		c.stack.Client.ToServer(line.Message{Kind: line.ClientLeft})
 	})
-	c.say(c.stack.Jobs.Farewell())
+	c.say(farewell())
 	patience, status := stallTimeout, 0
 	if signal != 0 {
 		patience, status = abortTimeout, 128+int(signal)
@@ -104,7 +104,7 @@ func (c *connection) awaitNextClient() *client {
 // It waits until the guard has parted with the last, which must have left.
 func (g *Guard) Attach(next Client, identity mcp.Identity) bool {
 	c := g.c
-	if identity.Revision == "" || isClosed(c.serverGone) || !c.holds(func() bool { return c.stack.Client.First == identity }) {
+	if identity.Revision == "" || c.stack.Jobs == nil || g.IsLearning() || isClosed(c.serverGone) || !c.holds(func() bool { return c.stack.Client.First == identity }) {
 		return false
 	}
 	select {
@@ -118,6 +118,9 @@ func (g *Guard) Attach(next Client, identity mcp.Identity) bool {
 
 // Retire has a guard whose client has left end, unless a job is unfinished. It reports whether it ends.
 func (g *Guard) Retire() bool {
+	if g.IsLearning() {
+		g.c.abort()
+	}
 	isEnding := make(chan bool, 1)
 	select {
 	case g.c.retirements <- isEnding:

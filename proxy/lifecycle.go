@@ -78,15 +78,24 @@ func (c *connection) awaitGrace(ctx context.Context) (isOver bool) {
 
 // runServers runs the command each time that the line asks for it, and returns the last status.
 func (c *connection) runServers() (status int) {
-	for start, first := (line.Message{Kind: line.StartProcess}), true; start.Kind == line.StartProcess; first = false {
-		status = c.runServer(start.NoHook, first)
+	if c.config.Watch != nil {
+		go c.watchFiles()
+	}
+	if c.config.Shelf == nil {
+		status = c.runServer(false, true)
+	}
+	for {
 		select {
-		case start = <-c.process.starts:
+		case start := <-c.process.starts:
+			if start.Kind != line.StartProcess || c.stopping.Err() != nil {
+				return status
+			}
+			c.prepareStart()
+			status = c.runServer(start.NoHook, false)
 		case <-c.stopping.Done():
 			return status
 		}
 	}
-	return status
 }
 
 func (c *connection) runServer(noHook, isFirst bool) (status int) {
@@ -102,8 +111,11 @@ func (c *connection) runServer(noHook, isFirst bool) (status int) {
 	end.Final = end.Final || c.stopping.Err() != nil
 	c.Do(func() {
 		c.server = nil
-		end.Final = end.Final || c.client.Load().isAbsent && !c.stack.Jobs.HasUnfinished()
+		end.Final = end.Final || c.client.Load().isAbsent && !c.isLearningLocked() && (c.stack.Jobs == nil || !c.stack.Jobs.HasUnfinished())
 		c.process.ToClient(line.Message{Kind: line.Ended, Ending: &end})
+		if s != nil && s.inputEnded.Load() && !c.isClientClosed() { // It was stopped for --idle or --watch, which is no failure.
+			status = 0
+		}
 	})
 	if s != nil {
 		// This waits for its children, which may hold what the next server needs.

@@ -23,9 +23,13 @@ func (p *processEnd) FromClient(m line.Message) {
 	case m.Kind == line.StopProcess:
 		s.process.Stop()
 	case m.Kind == line.InputEnded:
+		s.inputEnded.Store(true)
 		s.stdin.end(s.closeStdin)
 		p.connection.writer.toServer = s.stdin
 	default:
+		if p.connection.config.Idle > 0 {
+			s.noteHandshake(m.Method)
+		}
 		for _, part := range p.batch.Take(m).Framed(p.ClientUsesHeaders) {
 			s.stdin.add(part, mcp.LastingLine)
 		}

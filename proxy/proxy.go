@@ -19,8 +19,10 @@ import (
 	"github.com/mcpguard/mcp-guard/internal/journal"
 	"github.com/mcpguard/mcp-guard/internal/mcp"
 	"github.com/mcpguard/mcp-guard/internal/noise"
+	"github.com/mcpguard/mcp-guard/internal/recall"
 	"github.com/mcpguard/mcp-guard/internal/secret"
 	"github.com/mcpguard/mcp-guard/internal/stage"
+	"github.com/mcpguard/mcp-guard/internal/watch"
 )
 
 // A Client is the client's side of a connection.
@@ -46,6 +48,11 @@ type Config struct {
 	Store *jobstore.Store // needed for jobs
 	// Keep is how long jobs that have ended wait for another client. With zero, all ends with the first client.
 	Keep time.Duration
+
+	// Watch, if set, has the files whose change restarts the server.
+	Watch *watch.Tree
+	// Shelf, if set, makes the start lazy.
+	Shelf *recall.Shelf
 
 	Log       string // a file that also gets all that goes to Stderr
 	PTY       bool   // give the server a terminal as stdout
@@ -85,6 +92,9 @@ func New(ctx context.Context, config Config) (_ *Guard, err error) {
 	if len(config.Command) > 0 {
 		around.Process, around.Hint, loggedCommand = &c.process, explain.LaunchHint(config.Command), config.Command
 	}
+	if around.Watches = config.Watch != nil; config.Shelf != nil {
+		around.Shelf = config.Shelf
+	}
 	if config.KeepLog {
 		c.journal = journal.Open(loggedCommand)
 		around.Journal = c.journal
@@ -107,6 +117,9 @@ type Guard struct{ c *connection }
 // or 126 or 127 if it did not start. A read of Stdin that is under way is left to finish by itself.
 func (g *Guard) Run() (status int) {
 	status = g.c.run()
+	if g.c.config.Shelf != nil {
+		g.c.config.Shelf.Flush()
+	}
 	g.c.journal.Close(status)
 	g.c.log.Close()
 	return status

@@ -2,6 +2,7 @@ package proxy
 
 import (
 	"io"
+	"slices"
 	"time"
 
 	"github.com/mcpguard/mcp-guard/frame"
@@ -28,6 +29,9 @@ func (c *connection) relayClient(from *client) {
 		lines, err := reader.Read()
 		if len(lines) > 0 {
 			isFull := c.awaitRoomForClient(from)
+			if c.config.Watch != nil && slices.ContainsFunc(lines, hasRequest) {
+				c.reloadIfEdited()
+			}
 			writer.do(func() {
 				if c.stack.IsFull = isFull; c.client.Load() != from {
 					return

@@ -27,8 +27,10 @@ type server struct {
 	readers      sync.WaitGroup
 	sources      atomic.Int32 // of frames, that are still open
 	stdinClosed  atomic.Bool
+	inputEnded   atomic.Bool   // the guard has closed its stdin, or is about to
 	streamClosed chan struct{} // signals that stdinClosed or sources has changed
 	sawFrame     bool          // guarded by the connection's lock
+	atHandshake  []int         // its processes then, under --idle; guarded likewise
 }
 
 // startServer starts the command and the goroutines that read its output.
@@ -65,6 +67,9 @@ func (c *connection) startServer(noHook bool) (*server, error) {
 		c.process.ToClient(line.Message{Kind: line.Started})
 	})
 
+	if c.config.Idle > 0 {
+		go c.stopWhenIdle(s)
+	}
 	s.sources.Add(1)
 	s.readers.Go(func() { c.relayStdout(s) })
 	s.readers.Go(func() { s.channel.Serve(func(output *child.Output) { c.acceptChannel(s, output) }) })
@@ -180,7 +185,7 @@ func (c *connection) awaitReasonToStop(s *server) string {
 			timeout = time.After(closedStreamTimeout)
 		case <-timeout:
 			stream := s.closedStream()
-			if stream != "" && !c.isClientClosed() { // otherwise it is shutting down, and has its grace
+			if stream != "" && !c.isClientClosed() && !s.inputEnded.Load() { // otherwise it is shutting down, and has its grace
 				return "the server closed its " + stream + ", so the guard stopped it"
 			}
 		}

@@ -41,7 +41,7 @@ func guardFlags() []cli.Flag {
 		switchFlag("no-isolate", "leave Python servers' streams alone"),
 		switchFlag("keep-non-finite", "pass NaN and Infinity on unchanged, for a Python client with a name of its own"),
 		switchFlag("python-runtime", "add the python_runtime tool, which is no sandbox, to the server's"),
-	}, jobFlags(), runtimeFlags())
+	}, replacingFlags(), jobFlags(), runtimeFlags())
 }
 
 // guardConfig reads the guard's flags.
@@ -85,5 +85,8 @@ func (in *invocation) guard(c *cli.Context) error {
 		return err
 	}
 	config.Command = in.command
+	if err := readReplacingFlags(c, &config); err != nil {
+		return err
+	}
 	return in.serve(c, config, c.Bool("python-runtime"))
 }

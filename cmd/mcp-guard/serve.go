@@ -11,6 +11,7 @@ import (
 	"github.com/mcpguard/mcp-guard/internal/blocking"
 	"github.com/mcpguard/mcp-guard/internal/keeper"
 	"github.com/mcpguard/mcp-guard/internal/noise"
+	"github.com/mcpguard/mcp-guard/internal/recall"
 	"github.com/mcpguard/mcp-guard/internal/sources"
 	"github.com/mcpguard/mcp-guard/internal/stage/tools"
 	"github.com/mcpguard/mcp-guard/proxy"
@@ -59,12 +60,16 @@ func (in *invocation) serve(c *cli.Context, config proxy.Config, addsPython bool
 	}
 	defer closeTool()
 
-	if config.Keep > 0 {
+	if config.Keep > 0 || config.Shelf != nil {
 		front := &keeper.Front{Command: config.Command, Settings: sources.Settings(os.Args[1:], config.Command), Grace: config.Grace, Signals: config.Signals}
+		if config.Keep == 0 { // Only a first start needs a keeper then.
+			front.CanDoWithout = func(params []byte) bool { return params == nil || config.Shelf.Load(recall.KeyOf(params)).IsComplete }
+		}
 		if in.status, err = front.Run(); err == nil {
 			return nil
+		} else if config.Keep > 0 {
+			fmt.Fprint(blocking.Writer(os.Stderr), noise.Lines("jobs will end with the client, as no keeper can be started: "+err.Error()))
 		}
-		fmt.Fprint(blocking.Writer(os.Stderr), noise.Lines("jobs will end with the client, as no keeper can be started: "+err.Error()))
 		config.Stdin = front.Stdin()
 	}
 	run := proxy.Run

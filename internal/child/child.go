@@ -87,6 +87,12 @@ const (
 	orderFollow
 )
 
+// A Usage is what a tree is made of and has used. It has no PIDs on a system that cannot list them.
+type Usage struct {
+	PIDs []int
+	CPU  time.Duration
+}
+
 // An Exit is how a process ended.
 type Exit struct {
 	Status int    // as a shell reports it: 128+n after signal n

@@ -23,6 +23,7 @@ func (t *tree) startSupervisor(p plan) bool {
 		awaitChild(pid)
 		return false
 	}
+	t.leaders = []int{pid, server}
 	go t.sendOrders(socket, pid)
 	go func() {
 		result, ended := t.readReports(reports)

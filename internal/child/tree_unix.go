@@ -20,6 +20,7 @@ func adaptCommand(*exec.Cmd) error { return nil }
 // A tree is the guard's handle on a supervisor.
 type tree struct {
 	exits   chan Exit // the server's, then one for each orderFollow; closed when the tree has ended
+	leaders []int     // the supervisor, and the server, which may take a session of its own
 	orders  chan order
 	ended   chan struct{}
 	outcome outcome // set before ended is closed
@@ -48,6 +49,7 @@ func (t *tree) superviseHere(p plan) error {
 	if err := startOwn(s); err != nil {
 		return err
 	}
+	t.leaders = []int{s.group}
 	go func() { t.finish(s.run(t.orders, func(status syscall.WaitStatus) { t.exits <- exitOf(status) })) }()
 	return nil
 }

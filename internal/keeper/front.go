@@ -35,6 +35,8 @@ type Front struct {
 	Settings string   // see package sources
 	Grace    time.Duration
 	Signals  <-chan os.Signal
+	// CanDoWithout, if set, reports whether a client whose first request has these params needs no keeper.
+	CanDoWithout func(params []byte) bool
 
 	opening   []byte // what has been read from the client
 	hasPeeked bool
@@ -43,7 +45,7 @@ type Front struct {
 // Stdin returns all of the client's input, for a guard that serves it in this process after all.
 func (f *Front) Stdin() io.Reader { return withOpening(f.opening, os.Stdin) }
 
-// Run returns once a keeper has parted with the client, or has ended. An error means that there can be no keeper.
+// Run returns once a keeper has parted with the client, or has ended. An error means that there is no keeper.
 func (f *Front) Run() (status int, err error) {
 	var waiting []string
 	for _, socket := range control.Sockets(placeOf(f.Command)) {
@@ -51,10 +53,18 @@ func (f *Front) Run() (status int, err error) {
 			waiting = append(waiting, socket)
 		}
 	}
-	if len(waiting) > 0 {
-		if signal := f.unlessSignalled(func() { f.Peek() }); signal != 0 {
-			return 128 + int(signal), nil
+	isUnneeded := false
+	signal := f.unlessSignalled(func() {
+		for _, socket := range waiting {
+			f.Peek()
+			control.AwaitLesson(socket, f.Settings)
 		}
+		isUnneeded = f.CanDoWithout != nil && f.CanDoWithout(f.Peek())
+	})
+	if signal != 0 {
+		return 128 + int(signal), nil
+	} else if isUnneeded {
+		return 0, errors.New("no keeper is needed")
 	}
 	for _, socket := range waiting {
 		if status, err := f.attach(socket); err == nil {

@@ -43,7 +43,7 @@ func (p *peer) Handle(conn *jsonrpc2.Conn, request *jsonrpc2.Request) {
 		p.tell(signal)
 		return
 	case method == control.MethodStatus:
-		result = control.Status{HasClient: !p.isFree()}
+		result = p.status()
 	case method == control.MethodRetire:
 		result = p.isFree() && p.guard.Retire()
 	case method == control.MethodStop && read(&order) && p.isRunning():
@@ -86,6 +86,14 @@ func (k *keeper) isRunning() bool {
 	}
 }
 
+func (k *keeper) status() control.Status {
+	status := control.Status{HasClient: !k.isFree()}
+	if !status.HasClient && k.guard.IsLearning() {
+		status.LearnsFor = k.settings // They are set once, before the guard is.
+	}
+	return status
+}
+
 // isFree reports whether the keeper has had a client, and that has left.
 func (k *keeper) isFree() bool {
 	k.mu.Lock()
@@ -109,9 +117,10 @@ func (p *peer) attach(conn *jsonrpc2.Conn, attachment control.Attachment) bool {
 	isFirst := p.settings == ""
 	isTaken := p.front == nil && !p.isEnding && (isFirst || p.guard != nil && p.settings == attachment.Settings)
 	if isTaken {
-		p.front, p.settings = p, attachment.Settings
+		p.front = p
 	}
 	if isTaken && isFirst {
+		p.settings = attachment.Settings
 		p.stderr.file.Store(p.streams[2])
 		p.config.Client = client
 		p.guard, p.err = proxy.New(p.ctx, p.config)

@@ -28,12 +28,14 @@ const (
 	Cancel                        // nobody waits for the Call any more; Raw, if set, is the notification that says so
 	InputEnded                    // the client has closed its side; a stage sends what it holds first
 	Replace                       // stop the server for the reason in Ending, and start another
+	Reload                        // do so gently, once it has nothing open; start it if it is asleep
+	Rest                          // stop it gently, and start another only when a request needs one
 	StartProcess                  // with NoHook if the server is not to be isolated
 	StopProcess
 	NoMoreProcesses
 	Blocked       // a job may keep the server from answering
 	Unblocked     // no job does any more
-	Settled       // the guard has answered this request, whose effect the server is still to have
+	Settled       // the guard has answered this request, with an error if Failed is set; the server is still to have its effect
 	ClientLeaving // the calls that are at work are to become jobs now
 	ClientLeft    // its requests are closed, and the server goes on without it
 	ClientCame    // another takes its place, and begins with a handshake of its own
@@ -50,7 +52,8 @@ const (
 	Sent     // the Call has reached its worker
 	Finished // the worker has answered a Call that was given up, with an error if Failed is set
 	Output   // Raw is masked output; Call is set if it can only be that call's
-	Ready    // the process has been told what the last one knew, and takes requests
+	Ready    // the process has been told what the last one knew, and takes requests; Raw is its answer to the handshake Method
+	Asleep   // there is no process, and a request that needs one starts it
 	Waiting  // the Call has to wait for its turn
 	LossTold // an answer tells the client that the server's state is lost
 )
@@ -156,10 +159,11 @@ func Notify(method string, params []byte) Message {
 
 // A Failure is an error of the guard's own, which takes the place of a response.
 type Failure struct {
-	Cause     string // a sentence
-	Sequel    string // further lines, of advice and output
-	IsCrash   bool   // the server is gone
-	TellsLoss bool   // it says that the next server knows nothing of this one's state
+	Cause         string // a sentence
+	Sequel        string // further lines, of advice and output
+	IsCrash       bool   // the server is gone
+	IsFailedStart bool   // the server never answered, and the connection stays for another try
+	TellsLoss     bool   // it says that the next server knows nothing of this one's state
 }
 
 func (f *Failure) String() string { return noise.Prefix + f.Cause + f.Sequel }
@@ -174,10 +178,11 @@ func HintLine(hint string) string {
 
 // An Ending is how a server ended.
 type Ending struct {
-	Cause string // a sentence
-	Hint  string
-	Clean bool // not worth a word if it leaves no request open
-	Final bool // no other server follows
+	Cause         string // a sentence
+	Hint          string
+	Clean         bool // not worth a word if it leaves no request open
+	Final         bool // no other server follows
+	IsFailedStart bool // as in a Failure
 	// HadState tells that it had served a call of a tool, and so may have held something in memory.
 	HadState bool
 	// SetPythonPath tells that the Python hook needed a PYTHONPATH where the client had none.

@@ -32,7 +32,9 @@ const (
 	Unsubscribe   = "resources/unsubscribe"
 	Listen        = "subscriptions/listen"
 	Acknowledged  = "notifications/subscriptions/acknowledged"
+	TaskGet       = "tasks/get"
 	TaskResult    = "tasks/result"
+	TaskCancel    = "tasks/cancel"
 	Cancelled     = "notifications/cancelled"
 	Progress      = "notifications/progress"
 	RootsChanged  = "notifications/roots/list_changed"
@@ -47,6 +49,9 @@ const (
 	MetaServerInfo   = "io.modelcontextprotocol/serverInfo"
 	MetaSubscription = "io.modelcontextprotocol/subscriptionId"
 )
+
+// ResourceSubscriptions is the member of a subscription's notifications that has the URIs of resources.
+const ResourceSubscriptions = "resourceSubscriptions"
 
 // Error codes.
 const (

@@ -8,7 +8,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 )
@@ -43,16 +42,31 @@ func isPassing(variable string) bool {
 // Settings returns a hash of some words, this process's folder and environment, and the size and time of the programs and
 // source files that a command names or that stand beside those. It gives none of them away.
 func Settings(words, command []string) string {
+	var guard strings.Builder
+	if self, err := os.Executable(); err == nil {
+		describe(&guard, self)
+	}
+	return digest(append([]string{guard.String()}, words...), command, describeNamed)
+}
+
+// Launch is like [Settings], but has every file that the command names, such as its configuration, and none beside those, nor the guard.
+// It leaves out databases and logs, which change with each run.
+func Launch(words, command []string) string {
+	return digest(words, command, func(hash io.Writer, path string) {
+		if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() && !slices.Contains(written, filepath.Ext(path)) {
+			describe(hash, path)
+		}
+	})
+}
+
+var written = strings.Fields(".db .sqlite .sqlite3 .duckdb .log .jsonl")
+
+func digest(words, command []string, describePath func(hash io.Writer, path string)) string {
 	hash := sha256.New()
 	folder, _ := os.Getwd()
 	env := slices.DeleteFunc(os.Environ(), isPassing)
 	slices.Sort(env)
-	// Codex puts a folder with a new name at the start of PATH for each run.
-	variables := regexp.MustCompile(`/codex-arg0\w+`).ReplaceAllString(fmt.Sprintf("%q", env), "")
-	fmt.Fprintf(hash, "%q %q %s", words, folder, variables)
-	if self, err := os.Executable(); err == nil {
-		describe(hash, self)
-	}
+	fmt.Fprintf(hash, "%q %q %q", words, folder, env)
 	for i, word := range command {
 		if program, err := exec.LookPath(word); i == 0 && err == nil {
 			describe(hash, program)
@@ -62,9 +76,9 @@ func Settings(words, command []string) string {
 		}
 		if i > 0 && command[i-1] == "-m" { // a Python module or package in this folder
 			word = strings.ReplaceAll(word, ".", "/")
-			describeNamed(hash, word+".py")
+			describePath(hash, word+".py")
 		}
-		describeNamed(hash, word)
+		describePath(hash, word)
 	}
 	return fmt.Sprintf("%.16x", hash.Sum(nil))
 }

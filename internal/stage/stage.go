@@ -15,6 +15,7 @@ import (
 	"github.com/mcpguard/mcp-guard/internal/stage/calls"
 	"github.com/mcpguard/mcp-guard/internal/stage/catalog"
 	"github.com/mcpguard/mcp-guard/internal/stage/client"
+	"github.com/mcpguard/mcp-guard/internal/stage/drain"
 	"github.com/mcpguard/mcp-guard/internal/stage/jobs"
 	"github.com/mcpguard/mcp-guard/internal/stage/memory"
 	"github.com/mcpguard/mcp-guard/internal/stage/notice"
@@ -33,6 +34,7 @@ type Options struct {
 	MaxCalls int           // how many tool calls may be at work at once; zero for any number
 	Grace    time.Duration // how long the server may go on after its input ends, after a signal, or with a call that was given up
 	Restart  bool          // start the server again when it exits
+	Idle     time.Duration // after which a server with nothing to do is stopped; zero for never
 	Progress bool          // turn progress bars into notifications
 	Attach   attach.When
 	MaxFrame int          // a larger response fails its request
@@ -52,6 +54,8 @@ type Surroundings struct {
 	Secrets *secret.Masker
 	Journal *journal.Journal // may be nil
 	Store   *jobstore.Store  // needed for jobs
+	Shelf   memory.Shelf     // if set, the server starts only when a request needs it
+	Watches bool             // the host has the server reloaded when its files change
 }
 
 // A Stack is a line, with those of its stages that its host deals with.
@@ -59,7 +63,9 @@ type Stack struct {
 	line.Line
 	Client *client.Stage
 	Calls  *calls.Stage
-	Jobs   *jobs.Stage // nil without jobs
+	Jobs   *jobs.Stage   // nil without jobs
+	Memory *memory.Stage // nil if the server cannot be replaced
+	Drain  *drain.Stage  // nil unless it can be for an edit or for idleness
 
 	runners []*tools.Stage
 }
@@ -78,7 +84,12 @@ func New(options Options, around Surroundings) *Stack {
 		s.Jobs = jobs.New(around.Store, options.JobAfter, showsOutput)
 		jobTools, leftJobs = s.Jobs.Tools(), s.Jobs.Left
 	}
-	mayReplace := hasServer && (options.Restart || s.Jobs != nil)
+	if options.Idle > 0 || around.Watches {
+		s.Drain = drain.New()
+	}
+	if hasServer && (options.Restart || s.Jobs != nil || s.Drain != nil || around.Shelf != nil) {
+		s.Memory = memory.New(around.Shelf, around.Watches)
+	}
 	var added []catalog.Tool
 	var names []string
 	for _, tool := range slices.Concat(options.Tools, jobTools) {
@@ -92,7 +103,7 @@ func New(options Options, around Surroundings) *Stack {
 		}
 	}
 	add(!hasServer, &tools.Batches{})
-	add(mayReplace || s.Jobs != nil, notice.New(leftJobs))
+	add(s.Memory != nil || s.Jobs != nil, notice.New(leftJobs))
 	add(len(added) > 0, catalog.New(added))
 	add(len(jobTools) > 0, s.runner(jobTools, false))
 	add(options.Progress, reporter.New(showsOutput))
@@ -102,8 +113,12 @@ func New(options Options, around Surroundings) *Stack {
 	add(options.Timeout > 0, timeout.New(options.Timeout, around.Hint, options.Restart))
 	add(len(options.Tools) > 0, s.runner(options.Tools, s.Jobs != nil && showsOutput))
 	add(!hasServer, &tools.Server{Version: options.Version, ToolNames: names})
-	add(mayReplace, memory.New())
-	add(hasServer, upstream.New(upstream.Config{Restart: options.Restart, Hint: around.Hint}))
+	add(s.Memory != nil, s.Memory)
+	add(s.Drain != nil, s.Drain)
+	add(hasServer, upstream.New(upstream.Config{
+		Restart: options.Restart, Hint: around.Hint, Grace: options.Grace,
+		IsLazy: around.Shelf != nil, RetriesStart: around.Shelf != nil || options.Idle > 0, AwaitsEdit: around.Watches,
+	}))
 	add(hasServer, recovery.New(options.MaxFrame, around.Journal))
 	add(hasServer, around.Process)
 	s.Connect(stages...)

@@ -15,7 +15,7 @@ import (
 	"github.com/mcpguard/mcp-guard/internal/stage"
 )
 
-const replayTimeout = 2 * time.Minute
+const replayTimeout = 5 * time.Minute
 
 func TestTaskTokenOutlivesItsResponse(t *testing.T) {
 	for _, result := range []string{`{"task":{"taskId":"a"}}`, `{"resultType":"task","taskId":"a"}`} {

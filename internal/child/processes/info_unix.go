@@ -13,7 +13,8 @@ type Info struct {
 	Name                 string
 	ignored              uint32 // a bit for each signal
 	Age                  time.Duration
-	Busy                 bool // running, or waiting for a disk
+	cpu                  time.Duration //nolint:unused // Only Linux lists it.
+	Busy                 bool          // running, or waiting for a disk
 }
 
 // Ignores reports whether the process ignores a signal.

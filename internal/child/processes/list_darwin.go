@@ -1,6 +1,9 @@
 package processes
 
 import (
+	"os/exec"
+	"strconv"
+	"strings"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -26,3 +29,17 @@ func List() (all []Info) {
 
 // HoldsPipe reports false, as this system does not tell.
 func HoldsPipe(int, uint64) bool { return false }
+
+// CPU returns the processor time of some processes. The system's list does not have it.
+func CPU(some []Info) (sum time.Duration) {
+	args := []string{"-S", "-o", "time="}
+	for _, p := range some {
+		args = append(args, "-p", strconv.Itoa(p.PID))
+	}
+	times, _ := exec.Command("/bin/ps", args...).Output()
+	for minutesAndSeconds := range strings.FieldsSeq(string(times)) {
+		used, _ := time.ParseDuration(strings.Replace(minutesAndSeconds, ":", "m", 1) + "s")
+		sum += used
+	}
+	return sum
+}

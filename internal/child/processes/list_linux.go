@@ -48,7 +48,7 @@ func List() (all []Info) {
 
 // parseStat reads the format of proc_pid_stat(5), whose numbers for the fields it uses.
 func parseStat(stat string, uptime time.Duration) (p Info, alive bool) {
-	const state, parent, session, threads, started, ignored = 3, 4, 6, 20, 22, 33
+	const state, parent, session, times, threads, started, ignored = 3, 4, 6, 14, 20, 22, 33
 	const tick = 10 * time.Millisecond
 	nameStart, nameEnd := strings.IndexByte(stat, '(')+1, strings.LastIndexByte(stat, ')')
 	fields := strings.Fields(stat[nameEnd+1:])
@@ -62,8 +62,16 @@ func parseStat(stat string, uptime time.Duration) (p Info, alive bool) {
 	p = Info{
 		Name: stat[nameStart:nameEnd], Parent: int(number(parent)), Session: int(number(session)),
 		ignored: uint32(number(ignored)), Age: uptime - time.Duration(number(started))*tick,
-		Busy: fields[0] == "R" || fields[0] == "D",
+		Busy: fields[0] == "R" || fields[0] == "D", cpu: time.Duration(number(times)+number(times+1)+number(times+2)+number(times+3)) * tick,
 	}
 	// A process whose first thread has ended looks like a zombie while the others run.
 	return p, fields[0] != "Z" && fields[0] != "X" || number(threads) > 1
+}
+
+// CPU returns the processor time of some processes, and of the children that they have waited for.
+func CPU(some []Info) (sum time.Duration) {
+	for _, p := range some {
+		sum += p.cpu
+	}
+	return sum
 }

@@ -2,8 +2,13 @@
 
 package processes
 
+import "time"
+
 // List returns nil, as this system's processes cannot be listed.
 func List() []Info { return nil }
 
 // HoldsPipe reports false, as this system does not tell.
 func HoldsPipe(int, uint64) bool { return false }
+
+// CPU returns zero, as this system does not tell.
+func CPU([]Info) time.Duration { return 0 }

@@ -36,6 +36,8 @@ const patience = 3 * time.Second
 // A Status is how a keeper stands.
 type Status struct {
 	HasClient bool `json:"hasClient"`
+	// LearnsFor has the settings of its first front, if it stays only to finish a first start under --lazy.
+	LearnsFor string `json:"learnsFor,omitempty"`
 }
 
 // An Attachment asks a keeper to serve the client whose streams came with the greeting.
@@ -107,6 +109,21 @@ func HasClient(ctx context.Context, socket string) bool {
 	var status Status
 	err := ask(ctx, socket, MethodStatus, nil, &status)
 	return status.HasClient || errors.Is(err, context.DeadlineExceeded)
+}
+
+// AwaitLesson waits for the end of a keeper that is finishing a first start with these settings.
+func AwaitLesson(socket, settings string) {
+	conn, err := Dial(socket, nil, nil)
+	if err != nil {
+		return
+	}
+	defer conn.Close()
+	ctx, cancel := context.WithTimeout(context.Background(), patience)
+	defer cancel()
+	var status Status
+	if conn.Call(ctx, MethodStatus, nil, &status) == nil && status.LearnsFor == settings {
+		<-conn.DisconnectNotify()
+	}
 }
 
 // Stop gives an order to the keeper of a job.

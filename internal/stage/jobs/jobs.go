@@ -143,7 +143,7 @@ func (s *Stage) FromServer(m line.Message) {
 		if !m.Failed { // An error may only confirm the cancellation, while a thread or a child goes on.
 			delete(s.mayRunOn, m.Call)
 		}
-	case line.Started, line.Ended:
+	case line.Started, line.Ended, line.Asleep:
 		s.serverChanged(m)
 	}
 	s.ToClient(m)
@@ -180,7 +180,7 @@ func (s *Stage) serverChanged(m line.Message) {
 			}
 		}
 	}
-	if m.Kind == line.Started || m.Ending.Final {
+	if m.Kind != line.Ended || m.Ending.Final {
 		for _, forcing := range s.forcings {
 			forcing <- m.Kind == line.Started
 		}

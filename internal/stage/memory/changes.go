@@ -3,6 +3,7 @@ package memory
 import (
 	"bytes"
 	"maps"
+	"slices"
 
 	"github.com/mcpguard/mcp-guard/internal/line"
 	"github.com/mcpguard/mcp-guard/internal/mcp"
@@ -23,20 +24,33 @@ func declaringChanges(response line.Message) line.Message {
 	return response
 }
 
-// compareLists reads from a new process the lists that the client has, and announces those that differ.
+// compareLists reads from a new process the lists that the client has, and under --lazy those that the next is to get.
 func (s *Stage) compareLists() {
-	announced := map[string]bool{}
-	for _, k := range kinds {
-		if _, isGiven := s.given[k.method]; !isGiven {
+	s.fetchLists(func(k kind) bool {
+		_, isGiven := s.given[k.method]
+		_, isKnown := s.known[k.method]
+		isWanted := isGiven || isKnown && s.lesson.shelf != nil
+		if !isWanted {
 			delete(s.known, k.method)
-			continue
 		}
+		return isWanted
+	})
+}
+
+// fetchLists reads some lists from the server, and announces those that differ from the client's.
+func (s *Stage) fetchLists(isWanted func(kind) bool) {
+	announced := map[string]bool{}
+	wanted := slices.DeleteFunc(slices.Clone(kinds), func(k kind) bool { return !isWanted(k) })
+	s.fetching += len(wanted)
+	s.store()
+	for _, k := range wanted {
 		s.fetch(&reading{kind: k}, s.context, func(list Answer, isRead bool) {
-			if !isRead {
-				return
+			if isRead {
+				s.know(k, list, false)
 			}
-			s.known[k.method] = list
-			if given, isGiven := s.given[k.method]; isGiven && given != k.digestOf(list) {
+			s.fetching--
+			s.store()
+			if given, isGiven := s.given[k.method]; isRead && isGiven && given != k.digestOf(list) {
 				s.given[k.method] = k.digestOf(list)
 				if !announced[k.capability] {
 					announced[k.capability] = true
@@ -58,8 +72,17 @@ func (sub *subscription) wants(k kind) bool {
 	return string(rawjson.Get(sub.wanted, k.capability+"ListChanged")) == "true"
 }
 
+// subscribe answers for a server that is asleep, as some clients wait for that while they connect.
 func (s *Stage) subscribe(m line.Message) {
-	s.subscriptions[m.Call] = &subscription{wanted: bytes.Clone(rawjson.Get(m.Params, "notifications"))}
+	sub := &subscription{wanted: bytes.Clone(rawjson.Get(m.Params, "notifications"))}
+	if s.subscriptions[m.Call] = sub; !s.isDormant || s.handshake() == nil {
+		return
+	}
+	ack, resources := emptyAcknowledgement(m.Call), rawjson.Get(sub.wanted, mcp.ResourceSubscriptions)
+	if resources != nil && string(rawjson.Get(s.handshake(), "capabilities", "resources", "subscribe")) == "true" {
+		ack = ack.With(rawjson.Set(ack.Raw, resources, "params", "notifications", mcp.ResourceSubscriptions))
+	}
+	s.ToClient(s.acknowledgement(sub, ack))
 }
 
 func (s *Stage) announce(k kind) {
@@ -75,22 +98,24 @@ func (s *Stage) announce(k kind) {
 }
 
 // notification takes one of the server's, and returns it as the client is to get it.
-func (s *Stage) notification(m line.Message) line.Message {
+// It is no news if it acknowledges a subscription that an earlier process or the guard has.
+func (s *Stage) notification(m line.Message) (_ line.Message, isNews bool) {
 	for _, k := range kinds {
 		if m.Method == k.changed() {
 			delete(s.known, k.method)
 		}
 	}
 	if m.Method != mcp.Acknowledged {
-		return m
+		return m, true
 	}
 	id := mcp.Key(rawjson.Get(m.Params, "_meta", mcp.MetaSubscription))
 	for c, sub := range s.subscriptions {
 		if mcp.KeyOf(c.ID) == string(id) {
-			return s.acknowledgement(sub, m)
+			isNews = !sub.isAcknowledged
+			return s.acknowledgement(sub, m), isNews
 		}
 	}
-	return m
+	return m, true
 }
 
 // acknowledgement adds to the server's the changes that the guard may announce.

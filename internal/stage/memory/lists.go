@@ -115,7 +115,7 @@ func (s *Stage) overhear(k kind, cursor []byte, response line.Message) {
 
 func (s *Stage) know(k kind, list Answer, isGiven bool) {
 	s.known[k.method] = list
-	if isGiven {
+	if s.teach(k.method, list); isGiven {
 		s.given[k.method] = k.digestOf(list)
 	}
 }

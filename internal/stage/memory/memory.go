@@ -1,6 +1,6 @@
 // Package memory remembers the server's handshake and its lists, and answers from them when the
-// server cannot: for a client that takes over, and while a job blocks the server. When another
-// process takes the server's place, it tells the client of each list that differs.
+// server cannot: while it is asleep or broken, while a job blocks it, and for a client that takes over.
+// When another process takes the server's place, it tells the client of each list that differs.
 package memory
 
 import (
@@ -12,10 +12,11 @@ import (
 	"github.com/mcpguard/mcp-guard/internal/line"
 	"github.com/mcpguard/mcp-guard/internal/mcp"
 	"github.com/mcpguard/mcp-guard/internal/rawjson"
+	"github.com/mcpguard/mcp-guard/internal/recall"
 )
 
-// An Answer is a response without its id. It has one of the two.
-type Answer struct{ Result, Error []byte }
+// An Answer is a response without its id.
+type Answer = recall.Answer
 
 func answerIn(response line.Message) Answer {
 	if response.Failed {
@@ -39,16 +40,22 @@ type Stage struct {
 	context []byte // the params that a request of the guard's needs in the stateless revision
 
 	subscriptions map[*line.Call]*subscription
-	hasBeenReady  bool
+	lesson        lesson
+	fetching      int  // how many lists the guard is reading
+	standsIn      bool // for a server that has never started
+	isDormant     bool // from when the server falls asleep until the next is ready, unless that has other code
+	isGone        bool
 	isBlocked     bool
 	cameLater     bool // the client is not the first
 	isGreeted     bool // the server has had its handshake from an earlier client
 	hasRoots      bool // the client has declared them
 }
 
-// New returns a stage that knows nothing yet.
-func New() *Stage {
+// New returns a stage that knows nothing yet. With a shelf, the server is asleep at first.
+// With standsIn, a client can connect to a server that fails to start.
+func New(shelf Shelf, standsIn bool) *Stage {
 	return &Stage{
+		lesson: lesson{shelf: shelf, answers: map[string]Answer{}, abandoned: map[*line.Call]bool{}}, isDormant: shelf != nil, standsIn: standsIn,
 		known: map[string]Answer{}, given: map[string][sha256.Size]byte{}, readings: map[string]*reading{},
 		open: map[*line.Call][]byte{}, subscriptions: map[*line.Call]*subscription{},
 	}
@@ -58,7 +65,9 @@ func New() *Stage {
 func (s *Stage) FromClient(m line.Message) {
 	switch m.Kind {
 	case line.Request:
-		if m.Method != mcp.CallTool && s.request(m) {
+		if m.Method == mcp.CallTool {
+			s.lesson.hasCalled = true
+		} else if s.request(m) {
 			return
 		}
 	case line.Notification:
@@ -68,7 +77,13 @@ func (s *Stage) FromClient(m line.Message) {
 			}
 			return
 		}
+		s.lesson.isInitialized = s.lesson.isInitialized || m.Method == mcp.Initialized
+	case line.Reload:
+		s.isDormant = false
 	case line.Cancel:
+		if s.keepsAsking(m.Call) {
+			return
+		}
 		if sub := s.subscriptions[m.Call]; sub != nil {
 			if delete(s.subscriptions, m.Call); sub.isRefused {
 				return
@@ -105,11 +120,8 @@ func (s *Stage) request(m line.Message) bool {
 		s.context = mcp.Context(m.Params)
 	}
 	isHandshake := c.Method == mcp.Initialize || c.Method == mcp.Discover
-	if (s.isBlocked && !c.IsOwn() && !isHandshake || isHandshake && s.cameLater) && s.answer(c, m.Params) {
-		if c.Method == mcp.SetLevel {
-			m.Kind = line.Settled
-			s.ToServer(m)
-		}
+	s.recall(m)
+	if (s.isDormant || s.isBlocked && !c.IsOwn() && !isHandshake || isHandshake && s.cameLater) && s.answer(c, m.Params) {
 		return true
 	}
 	if c.IsOwn() {
@@ -134,6 +146,9 @@ func (s *Stage) answer(c *line.Call, params []byte) bool {
 		s.given[c.Method] = k.digestOf(answer)
 	}
 	delete(s.open, c)
+	if s.isDormant || c.Method == mcp.SetLevel {
+		s.ToServer(line.Message{Kind: line.Settled, Method: c.Method, Raw: params, Params: params, Failed: answer.Error != nil})
+	}
 	response := c.Reply(answer.Result)
 	if answer.Error != nil {
 		response = c.Refuse(0, "")
@@ -145,19 +160,22 @@ func (s *Stage) answer(c *line.Call, params []byte) bool {
 	return true
 }
 
-func (s *Stage) declares(capability string) bool {
-	handshake := s.known[mcp.Initialize].Result
-	if handshake == nil {
-		handshake = s.known[mcp.Discover].Result
+func (s *Stage) handshake() (result []byte) {
+	if result = s.known[mcp.Initialize].Result; result == nil {
+		return s.known[mcp.Discover].Result
 	}
-	return rawjson.IsObject(rawjson.Get(handshake, "capabilities", capability))
+	return result
+}
+
+func (s *Stage) declares(capability string) bool {
+	return rawjson.IsObject(rawjson.Get(s.handshake(), "capabilities", capability))
 }
 
 // answerStalled answers the requests that are waiting behind a call when it becomes a job.
 func (s *Stage) answerStalled() {
 	for _, c := range line.InOrder(maps.Keys(s.open)) {
 		_, isList := kindOf(c.Method)
-		if c.AtWork && (isList || c.Method == mcp.Ping) && s.answer(c, s.open[c]) {
+		if c.AtWork && (isList || c.Method == mcp.Ping) && !s.lesson.abandoned[c] && s.answer(c, s.open[c]) {
 			s.ToServer(c.Cancel(""))
 		}
 	}
@@ -171,32 +189,59 @@ func (s *Stage) FromServer(m line.Message) {
 			return
 		}
 		if params, isOpen := s.open[m.Call]; isOpen {
-			delete(s.open, m.Call)
-			m = s.learn(params, m)
+			s.response(params, m)
+			return
 		}
 	case line.Notification:
-		m = s.notification(m)
-	case line.Ready:
-		s.ToClient(m)
-		if s.hasBeenReady {
-			s.compareLists()
+		var isNews bool
+		if m, isNews = s.notification(m); !isNews {
+			return
 		}
-		s.hasBeenReady = true
+	case line.Ready:
+		s.isDormant = false
+		if m.Raw != nil {
+			s.known[m.Method] = answerIn(m)
+			s.lesson.answers[m.Method] = s.known[m.Method]
+		}
+		s.ToClient(m)
+		s.compareLists()
 		return
+	case line.Asleep:
+		s.isDormant = true
 	case line.Ended:
 		clear(s.readings)
+		clear(s.lesson.answers)
+		if s.isGone = m.Ending.Final; m.Ending.IsFailedStart {
+			s.forgetLesson()
+		}
 	}
 	s.ToClient(m)
 }
 
-func (s *Stage) learn(params []byte, response line.Message) line.Message {
-	method := response.Call.Method
-	switch k, isList := kindOf(method); {
+// response takes the answer to a request that memory could answer or learn from.
+func (s *Stage) response(params []byte, m line.Message) {
+	c, isAbandoned := m.Call, s.lesson.abandoned[m.Call]
+	delete(s.open, c)
+	delete(s.lesson.abandoned, c)
+	switch k, isList := kindOf(c.Method); {
+	case m.Failure != nil && m.Failure.IsFailedStart && !isAbandoned:
+		s.isDormant = true
+		if _, isKnown := s.known[c.Method]; !isKnown && s.standsIn && c.Method != mcp.Ping && c.Method != mcp.SetLevel {
+			s.known[c.Method] = standIn(c, params)
+		}
+		if s.answer(c, params) {
+			return
+		}
+	case m.Failure != nil:
 	case isList:
-		s.overhear(k, rawjson.Get(params, "cursor"), response)
-	case response.Failure != nil:
-	case method == mcp.Discover, method == mcp.Initialize && !response.Failed:
-		s.known[method] = answerIn(response)
+		s.overhear(k, rawjson.Get(params, "cursor"), m)
+	case c.Method == mcp.Discover, c.Method == mcp.Initialize && !m.Failed:
+		s.known[c.Method] = answerIn(m)
+		if s.teach(c.Method, s.known[c.Method]); s.lesson.isFinishing {
+			s.FinishLesson()
+		}
 	}
-	return declaringChanges(response)
+	if !isAbandoned {
+		s.ToClient(declaringChanges(m))
+	}
 }

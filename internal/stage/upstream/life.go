@@ -1,11 +1,12 @@
 package upstream
 
 import (
-	"fmt"
-	"maps"
+	"slices"
 	"time"
 
 	"github.com/mcpguard/mcp-guard/internal/line"
+	"github.com/mcpguard/mcp-guard/internal/mcp"
+	"github.com/mcpguard/mcp-guard/internal/rawjson"
 )
 
 const (
@@ -21,8 +22,10 @@ const (
 	starting  state = iota // a process has been asked for, or will be after a pause
 	replaying              // it runs, and is being told what the last one knew
 	ready
-	stopping // it has been told to stop
-	gone     // for good
+	finishing // its input has ended, and it has the grace to exit
+	stopping  // it has been told to stop
+	asleep    // there is none until a request needs one
+	gone      // for good
 )
 
 func (s state) hasProcess() bool { return s == replaying || s == ready }
@@ -30,19 +33,24 @@ func (s state) hasProcess() bool { return s == replaying || s == ready }
 type event uint8
 
 const (
-	processStarted event = iota
+	processNeeded event = iota
+	processStarted
 	replayDone
+	finishWanted
 	stopWanted
 	endedForNow // another process is to follow
+	endedToSleep
 	endedForGood
 )
 
 // transitions has the state that each event leads to. An event that is missing changes nothing.
 var transitions = [...]map[event]state{
-	starting:  {processStarted: replaying, endedForNow: starting, endedForGood: gone},
-	replaying: {replayDone: ready, stopWanted: stopping, endedForNow: starting, endedForGood: gone},
-	ready:     {stopWanted: stopping, endedForNow: starting, endedForGood: gone},
-	stopping:  {endedForNow: starting, endedForGood: gone},
+	starting:  {processStarted: replaying},
+	replaying: {replayDone: ready, finishWanted: stopping, stopWanted: stopping},
+	ready:     {finishWanted: finishing, stopWanted: stopping},
+	finishing: {stopWanted: stopping},
+	stopping:  {endedForNow: starting, endedToSleep: asleep, endedForGood: gone},
+	asleep:    {processNeeded: starting, endedForGood: gone},
 	gone:      {},
 }
 
@@ -53,117 +61,83 @@ func (s *Stage) on(e event) {
 		return
 	}
 	s.state = next
-	s.settings.replayTimer.Stop()
+	s.stateTimer.Stop()
 	switch next {
 	case starting:
-		s.After(s.crashes.pause(), func() { s.ToServer(line.Message{Kind: line.StartProcess, NoHook: s.opening.withoutHook}) })
+		s.stateTimer = s.After(firstPause<<s.failedStarts>>1, func() {
+			s.tenure.isRequested = true
+			s.ToServer(line.Message{Kind: line.StartProcess, NoHook: s.opening.withoutHook})
+		})
 	case replaying:
-		s.stdinClosed, s.opening.outputBefore = false, s.Output.Mark()
+		s.opening.outputBefore = s.Output.Mark()
 		s.processes++
 		s.ToClient(line.Message{Kind: line.Started})
-		s.replay()
+		if s.tenure.dismissal == 0 {
+			s.replay()
+		} else {
+			s.on(stopWanted)
+		}
 	case ready:
-		s.crashes.readySince = s.Now
-		s.ToClient(line.Message{Kind: line.Ready})
+		s.tenure.readySince = s.Now
+		s.settings.greeted.Kind = line.Ready
+		s.ToClient(s.settings.greeted)
 		s.takeBacklog(s.post)
 		s.passOnEndOfInput()
+	case finishing:
+		s.closeStdin()
+		s.stateTimer = s.After(s.config.Grace, func() { s.on(stopWanted) })
 	case stopping:
 		s.ToServer(line.Message{Kind: line.StopProcess})
+	case asleep:
+		s.failedStarts = 0
+		s.ToClient(line.Message{Kind: line.Asleep})
 	case gone:
 		s.takeBacklog(s.post)
 		s.ToServer(line.Message{Kind: line.NoMoreProcesses})
 	}
 }
 
-// crashes is what tells a crash loop from bad luck.
-type crashes struct {
-	inARow      int
-	readySince  time.Time
-	gotWork     bool // the current server got a request other than the handshake
-	gotToolCall bool
-	forcedBy    string // why the guard is stopping the current server, to start another
-}
-
-func (c *crashes) pause() time.Duration { return firstPause << c.inARow >> 1 }
-
-// replace stops the server and has another started, even without --restart.
-func (s *Stage) replace(cause string) {
-	if s.state == ready {
-		s.crashes.forcedBy = cause
-		s.on(stopWanted)
-	}
-}
-
-// processExited keeps later messages for the next server, whatever this one's last frames and failures cause.
-func (s *Stage) processExited() {
-	if s.state == ready && s.Now.Sub(s.crashes.readySince) >= steadyAfter {
-		s.crashes.inARow = 0
-	}
-	s.state = stopping
-}
-
-// processEnded decides whether another server follows, and fails the calls that none will answer.
-func (s *Stage) processEnded(end line.Ending) {
-	c := &s.crashes
-	forced := c.forcedBy != ""
-	// A call that kills a sound server makes no crash loop, however often the client repeats it.
-	if c.gotWork || forced {
-		c.inARow = 0
-	}
-	if forced {
-		end.Cause, end.Hint = c.forcedBy, ""
-	}
-	end.HadState = c.gotToolCall
-	*c = crashes{inARow: c.inARow + 1}
-
-	open := line.InOrder(maps.Values(s.sent.byKey))
-	ownIDs := s.sent.ownIDs
-	s.sent = newSentCalls()
-	s.sent.ownIDs = ownIDs
-	for _, call := range open {
-		call.AtWork = false
-	}
-	if !forced && s.tryAgain(end, open) {
-		c.inARow = 0
-		s.on(endedForNow)
-		return
-	}
-
-	wanted := (s.config.Restart || forced) && !end.Final && (!s.inputEnded || len(s.backlogged) > 0)
-	end.Final = !wanted || c.inARow >= crashLoop
-	next := ""
+// wakeOrEnd ends a sleep if a message needs a process, or none will come.
+func (s *Stage) wakeOrEnd() {
 	switch {
-	case !end.Final:
-		next = "\nrestarting it, so the next request may succeed; the server's state is lost"
-		s.cancelServerRequests()
-	case wanted:
-		next = fmt.Sprintf("\ngiving up after %d failed starts in a row", crashLoop)
-	}
-	s.failure = line.Failure{IsCrash: true, TellsLoss: !end.Final, Cause: end.Cause, Sequel: next + line.HintLine(s.config.Hint) + line.HintLine(end.Hint)}
-	if lostWork := s.failOrphans(open, end.Final); lostWork || wanted || !end.Clean {
-		s.Say(end.Cause + next + line.HintLine(end.Hint))
-	}
-	if end.Final {
+	case s.state != asleep:
+	case slices.ContainsFunc(s.backlog, s.needsProcess):
+		s.on(processNeeded)
+	case s.inputEnded:
+		s.failure = line.Failure{Cause: "the connection ended before the request was answered"}
 		s.on(endedForGood)
-	} else {
-		s.on(endedForNow)
 	}
-	s.ToClient(line.Message{Kind: line.Ended, Ending: &end})
 }
 
-// failOrphans fails the calls that a server had when it ended. A subscription goes to the next server instead.
-func (s *Stage) failOrphans(open []*line.Call, isFinal bool) (lostWork bool) {
-	var subscriptions []line.Message
-	for _, c := range open {
-		if request, found := s.settings.subscription(c); found && !isFinal {
-			subscriptions = append(subscriptions, request)
-		} else {
-			lostWork = lostWork || c.IsWork()
-			s.answer(c.Fail(s.failure))
-		}
+// needsProcess is false for a subscription to changes of lists, which cannot come about without one.
+func (s *Stage) needsProcess(m line.Message) bool {
+	if m.Method == mcp.Listen && s.isConnected {
+		return s.processes == 0 && rawjson.Get(m.Params, "notifications", mcp.ResourceSubscriptions) != nil
 	}
-	s.keepFirst(subscriptions)
-	return lostWork || isFinal && len(s.backlogged) > 0
+	return m.Kind == line.Unreadable || s.backlogged[m.Call]
+}
+
+// dismiss has the process end, for a Replace, a Reload or a Rest.
+func (s *Stage) dismiss(order line.Kind, cause string) {
+	t := &s.tenure
+	switch {
+	case s.state == asleep && order == line.Reload:
+		s.on(processNeeded)
+	case !t.isRequested: // The next process has yet to read its code.
+	case order == line.Replace && (s.state == ready || s.state == finishing):
+		t.dismissal, t.cause = order, cause
+		s.on(stopWanted)
+	case order == line.Reload && t.dismissal != line.Replace, order == line.Rest && s.state == ready:
+		t.dismissal, t.cause = order, cause
+		s.on(finishWanted)
+	}
+}
+
+func (s *Stage) closeStdin() {
+	if !s.tenure.stdinClosed {
+		s.tenure.stdinClosed = true
+		s.ToServer(line.Message{Kind: line.InputEnded})
+	}
 }
 
 // keepFirst puts messages at the front of the backlog.

@@ -1,6 +1,7 @@
 package upstream
 
 import (
+	"bytes"
 	"fmt"
 	"maps"
 	"slices"
@@ -11,46 +12,35 @@ import (
 	"github.com/mcpguard/mcp-guard/internal/rawjson"
 )
 
-const replayTimeout = 2 * time.Minute
+const replayTimeout = 5 * time.Minute
 
 // settings are the client's messages that left state in the server, kept to tell them to the next one.
 type settings struct {
-	handshake, level []byte            // the params of initialize and logging/setLevel
-	resources        map[string][]byte // those of resources/subscribe, by URI
-	initialized      line.Message
-	open             map[*line.Call]*statefulRequest
-	replayTimer      *line.Timer
-}
-
-// A statefulRequest is an open one that will leave state if it succeeds, or is a subscription.
-type statefulRequest struct {
-	line.Message
-	acknowledged bool // the client knows that the subscription is open
+	discovery, handshake, level []byte            // the params of server/discover, initialize and logging/setLevel
+	resources                   map[string][]byte // those of resources/subscribe, by URI
+	initialized                 line.Message
+	open                        map[*line.Call]line.Message // the subscriptions, and the requests that will leave state if they succeed
+	greeted                     line.Message                // the current process's answer to the handshake that was replayed
 }
 
 func (t *settings) requested(m line.Message) {
 	switch m.Method {
-	case mcp.Initialize, mcp.SetLevel, mcp.Subscribe, mcp.Unsubscribe, mcp.Listen:
-		if t.open == nil {
-			t.open, t.resources = map[*line.Call]*statefulRequest{}, map[string][]byte{}
-		}
-		t.open[m.Call] = &statefulRequest{Message: m.Clone()}
+	case mcp.Discover, mcp.Initialize, mcp.SetLevel, mcp.Subscribe, mcp.Unsubscribe, mcp.Listen:
+		t.open[m.Call] = m.Clone()
 	}
 }
 
 func (t *settings) answered(response *line.Message) {
-	request := t.open[response.Call]
-	if request == nil {
-		return
+	if request, isOpen := t.open[response.Call]; isOpen && !response.Failed {
+		t.apply(request)
 	}
 	t.forget(response.Call)
-	if !response.Failed {
-		t.apply(request.Message)
-	}
 }
 
 func (t *settings) apply(request line.Message) {
 	switch uri := rawjson.String(request.Params, "uri"); request.Method {
+	case mcp.Discover:
+		t.discovery = request.Params
 	case mcp.Initialize:
 		t.handshake = request.Params
 	case mcp.SetLevel:
@@ -64,8 +54,10 @@ func (t *settings) apply(request line.Message) {
 
 // settle takes a request that the guard has answered for the server.
 func (s *Stage) settle(request line.Message) {
-	s.settings.apply(request.Clone())
-	if s.state.hasProcess() {
+	if s.isConnected = true; !request.Failed {
+		s.settings.apply(request.Clone())
+	}
+	if s.state.hasProcess() && request.Method == mcp.SetLevel {
 		s.post(line.OwnRequest(request.Method, request.Params, func(line.Message) {}))
 	}
 }
@@ -74,35 +66,37 @@ func (t *settings) forget(c *line.Call) { delete(t.open, c) }
 
 // subscription returns the request of a subscriptions/listen that is to outlive the server.
 func (t *settings) subscription(c *line.Call) (_ line.Message, found bool) {
-	if request := t.open[c]; request != nil && c.Method == mcp.Listen {
-		return request.Message, true
-	}
-	return line.Message{}, false
-}
-
-// repeatsAcknowledgement takes the server's acknowledgement of a subscription,
-// and reports whether the client has had one from an earlier server.
-func (t *settings) repeatsAcknowledgement(c *line.Call) bool {
-	request := t.open[c]
-	if request == nil {
-		return false
-	}
-	repeats := request.acknowledged
-	request.acknowledged = true
-	return repeats
+	request, isOpen := t.open[c]
+	return request, isOpen && c.Method == mcp.Listen
 }
 
 // replay tells a new server what the last one knew: first the handshake, then the other settings.
+// A stateless server needs no handshake, but its answer shows that it has started.
 func (s *Stage) replay() {
+	s.settings.greeted = line.Message{}
+	if s.settings.discovery == nil || s.settings.handshake != nil {
+		s.replayHandshake()
+		return
+	}
+	s.repeat(mcp.Discover, s.settings.discovery, func(response line.Message) {
+		if !response.Failed {
+			s.settings.greeted = line.Message{Method: mcp.Discover, Raw: bytes.Clone(response.Raw)}
+		}
+		s.replayHandshake()
+	})
+}
+
+func (s *Stage) replayHandshake() {
 	if s.settings.handshake == nil {
 		s.replayOtherSettings()
 		return
 	}
 	s.repeat(mcp.Initialize, s.settings.handshake, func(response line.Message) {
 		if response.Failed {
-			s.abortReplay("refused the handshake that the last one took")
+			s.abortReplay("refused the handshake that an earlier one took")
 			return
 		}
+		s.settings.greeted = line.Message{Method: mcp.Initialize, Raw: bytes.Clone(response.Raw)}
 		if s.settings.initialized.Raw != nil {
 			s.send(s.settings.initialized)
 		}
@@ -133,8 +127,8 @@ func (s *Stage) replayOtherSettings() {
 
 // repeat sends a request of the client's as the guard's own. It calls onReply only if the replay still goes on.
 func (s *Stage) repeat(method string, params []byte, onReply func(line.Message)) {
-	if !s.settings.replayTimer.Running() {
-		s.settings.replayTimer = s.After(replayTimeout, func() { s.abortReplay(fmt.Sprintf("did not answer within %v", replayTimeout)) })
+	if !s.stateTimer.Running() {
+		s.stateTimer = s.After(replayTimeout, func() { s.abortReplay(fmt.Sprintf("did not answer within %v", replayTimeout)) })
 	}
 	s.send(line.OwnRequest(method, params, func(response line.Message) {
 		if s.state == replaying {
@@ -144,6 +138,6 @@ func (s *Stage) repeat(method string, params []byte, onReply func(line.Message))
 }
 
 func (s *Stage) abortReplay(reason string) {
-	s.Say("the restarted server " + reason)
+	s.Say("the new server " + reason)
 	s.on(stopWanted)
 }

@@ -2,6 +2,7 @@ package upstream
 
 import (
 	"fmt"
+	"maps"
 	"regexp"
 	"strconv"
 	"sync"
@@ -42,6 +43,17 @@ type sentCalls struct {
 
 func newSentCalls() sentCalls {
 	return sentCalls{byKey: map[string]*line.Call{}, byToken: map[string]*line.Call{}}
+}
+
+// takeAll returns the calls that a process has left open, and begins anew for the next.
+func (t *sentCalls) takeAll() []*line.Call {
+	open, ownIDs := line.InOrder(maps.Values(t.byKey)), t.ownIDs
+	*t = newSentCalls()
+	t.ownIDs = ownIDs
+	for _, call := range open {
+		call.AtWork = false
+	}
+	return open
 }
 
 func (t *sentCalls) has(c *line.Call) bool { return t.byKey[c.WireKey] == c }

@@ -7,6 +7,8 @@
 package upstream
 
 import (
+	"time"
+
 	"github.com/mcpguard/mcp-guard/internal/line"
 	"github.com/mcpguard/mcp-guard/internal/mcp"
 	"github.com/mcpguard/mcp-guard/internal/rawjson"
@@ -16,32 +18,46 @@ import (
 type Config struct {
 	Restart bool   // start another server after any exit
 	Hint    string // added to the errors for a server that died
+	// IsLazy has the first process start only when a request needs it.
+	IsLazy bool
+	// RetriesStart keeps the connection if a process that a request has woken fails to start. The next request tries again.
+	RetriesStart bool
+	// AwaitsEdit does the same however a process ends.
+	AwaitsEdit bool
+	Grace      time.Duration // how long a process that is stopped gently has after the end of its input
 }
 
 // A Stage stands before the recovery of one process's frames.
 type Stage struct {
 	line.Link
-	config Config
-	state  state
+	config     Config
+	state      state
+	stateTimer *line.Timer // limits the time in that state
 
 	backlog     []line.Message
 	backlogged  map[*line.Call]bool // the calls in the backlog that are still wanted
 	inputEnded  bool
-	stdinClosed bool
 	processes   int // how many have started
 	hasNoClient bool
+	isConnected bool         // the client has had an answer
 	failure     line.Failure // for the calls that come when the server is gone
 
-	sent     sentCalls
-	asked    serverRequests
-	settings settings
-	opening  opening
-	crashes  crashes
+	sent         sentCalls
+	asked        serverRequests
+	settings     settings
+	opening      opening
+	tenure       tenure
+	failedStarts int // in a row
 }
 
 // New returns a stage whose server has yet to start.
 func New(config Config) *Stage {
-	return &Stage{config: config, backlogged: map[*line.Call]bool{}, sent: newSentCalls()}
+	s := &Stage{config: config, backlogged: map[*line.Call]bool{}, sent: newSentCalls()}
+	s.settings.open, s.settings.resources = map[*line.Call]line.Message{}, map[string][]byte{}
+	if s.tenure.isRequested = !config.IsLazy; config.IsLazy {
+		s.state = asleep
+	}
+	return s
 }
 
 // FromClient sends messages on, or keeps them for a server that is not ready.
@@ -72,10 +88,11 @@ func (s *Stage) FromClient(m line.Message) {
 	case line.InputEnded:
 		s.inputEnded = true
 		s.passOnEndOfInput()
+		s.wakeOrEnd()
 	case line.StartProcess:
 		s.ToServer(m)
-	case line.Replace:
-		s.replace(m.Ending.Cause)
+	case line.Replace, line.Reload, line.Rest:
+		s.dismiss(m.Kind, m.Ending.Cause)
 	default:
 		s.post(m)
 	}
@@ -83,7 +100,7 @@ func (s *Stage) FromClient(m line.Message) {
 
 // isBetweenServers reports whether requests wait for another server than the first.
 func (s *Stage) isBetweenServers() bool {
-	return s.state != ready && s.state != gone && s.processes > 0
+	return s.state != ready && s.state != gone && (s.processes > 0 || s.isConnected)
 }
 
 func (s *Stage) wantsNotification(m line.Message) bool {
@@ -106,6 +123,11 @@ func (s *Stage) post(m line.Message) {
 	case gone:
 		if m.Kind == line.Request {
 			s.answer(m.Call.Fail(s.failure))
+		}
+	case asleep: // The next process will know nothing that a notification could change.
+		if m.Kind == line.Request || m.Kind == line.Unreadable {
+			s.keep(m.Clone())
+			s.wakeOrEnd()
 		}
 	default:
 		s.keep(cloneInBatch(m))
@@ -141,11 +163,13 @@ func (s *Stage) takeBacklog(use func(line.Message)) {
 }
 
 func (s *Stage) send(m line.Message) {
-	s.opening.sent(m)
+	if s.state == ready { // The next process gets a replay of its own.
+		s.opening.sent(m)
+	}
 	switch c := m.Call; m.Kind {
 	case line.Request:
-		s.crashes.gotWork = s.crashes.gotWork || c.IsWork() && c.Method != mcp.Initialize
-		s.crashes.gotToolCall = s.crashes.gotToolCall || c.Method == mcp.CallTool
+		s.tenure.gotWork = s.tenure.gotWork || c.IsWork() && c.Method != mcp.Initialize
+		s.tenure.gotToolCall = s.tenure.gotToolCall || c.Method == mcp.CallTool
 		c.AtWork, c.Process, c.OutputBefore = true, s.processes, s.Output.Mark()
 		s.ToServer(s.sent.add(m))
 		s.ToClient(line.Message{Kind: line.Sent, Call: c})
@@ -172,9 +196,8 @@ func (s *Stage) cancel(m line.Message) {
 
 // passOnEndOfInput closes the server's stdin once the client has closed ours and nothing is left to send.
 func (s *Stage) passOnEndOfInput() {
-	if s.inputEnded && s.state == ready && !s.stdinClosed {
-		s.stdinClosed = true
-		s.ToServer(line.Message{Kind: line.InputEnded})
+	if s.inputEnded && s.state == ready {
+		s.closeStdin()
 	}
 }
 
@@ -217,7 +240,9 @@ func (s *Stage) response(m line.Message) {
 		s.ToClient(m)
 		return
 	}
-	s.sent.answered(&m)
+	if s.sent.answered(&m); !m.Failed {
+		s.tenure.hasAnswered, s.isConnected = true, true
+	}
 	if m.Raw != nil && c.WireID != c.ID && !c.IsOwn() {
 		m = m.With(rawjson.Set(m.Raw, []byte(c.ID), "id"))
 		if c.Method == mcp.Listen && rawjson.Get(m.Raw, "result", "_meta", mcp.MetaSubscription) != nil {
@@ -248,10 +273,7 @@ func (s *Stage) notification(m line.Message) {
 		}
 	}
 	if m.Method == mcp.Acknowledged || s.sent.renamesAll {
-		c := s.sent.subscription(&m, "_meta", mcp.MetaSubscription)
-		if m.Method == mcp.Acknowledged && s.settings.repeatsAcknowledgement(c) {
-			return
-		}
+		s.sent.subscription(&m, "_meta", mcp.MetaSubscription)
 	}
 	s.ToClient(m)
 }

@@ -1,0 +1,218 @@
+// Package drain keeps a server from being stopped by --watch or --idle while it has work open:
+// a call, a task, a request of its own, or a question that only this process can take the answer to.
+package drain
+
+import (
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/mcpguard/mcp-guard/internal/line"
+	"github.com/mcpguard/mcp-guard/internal/mcp"
+	"github.com/mcpguard/mcp-guard/internal/rawjson"
+)
+
+const (
+	// answerWait is how long a question, or the result of a task that has ended, waits for the client.
+	answerWait = 10 * time.Minute
+	// taskWait is how long a task that nobody asks about counts as running, unless its server gives it longer.
+	taskWait = time.Hour
+)
+
+// A Stage stands before the one that replaces the server.
+type Stage struct {
+	line.Link
+	// calls has the calls that have passed and are open, each with the name of the task that it asks about.
+	calls map[*line.Call]string
+	// matters has the rest of what is open, by a name of its own. A request of the server's has no timer.
+	matters    map[string]*line.Timer
+	lastActive time.Time
+
+	reload     *line.Ending // why the server is to be replaced once it has nothing open
+	held       []line.Message
+	inputEnded bool // and that has yet to be passed on
+}
+
+// New returns a stage with nothing open.
+func New() *Stage { return &Stage{calls: map[*line.Call]string{}, matters: map[string]*line.Timer{}} }
+
+// LastActive returns the time of the last message that was no ping, or false if anything is open.
+func (s *Stage) LastActive() (_ time.Time, isQuiet bool) {
+	return s.lastActive, len(s.calls) == 0 && len(s.matters) == 0
+}
+
+// FromClient holds the requests that are for the next server.
+func (s *Stage) FromClient(m line.Message) {
+	switch m.Kind {
+	case line.Reload:
+		s.reload = m.Ending
+		if s.reloadIfDone(); s.reload != nil {
+			s.Say(m.Ending.Cause + "; the server is restarted once it has finished what it has open, and new calls wait")
+		}
+		return
+	case line.Request:
+		if s.reload != nil && !m.Call.IsOwn() && !continuesWork(m) {
+			s.held, s.Backlog = append(s.held, m.Clone()), s.Backlog+m.Size()
+			return
+		}
+		s.request(m)
+	case line.Response:
+		s.close(requestName(m.ID))
+	case line.Cancel:
+		if i := slices.IndexFunc(s.held, func(held line.Message) bool { return held.Call == m.Call }); i >= 0 {
+			s.Backlog -= s.held[i].Size()
+			s.held = slices.Delete(s.held, i, i+1)
+			return
+		}
+		s.endCall(m.Call)
+	case line.ClientLeft:
+		for name, timer := range s.matters {
+			if timer == nil {
+				s.close(name)
+			}
+		}
+	case line.InputEnded:
+		if s.inputEnded = len(s.held) > 0; s.inputEnded {
+			return
+		}
+	}
+	s.ToServer(m)
+	s.reloadIfDone()
+}
+
+// continuesWork reports whether a request is for the process that is being replaced.
+func continuesWork(m line.Message) bool {
+	return m.Method == mcp.Ping || strings.HasPrefix(m.Method, "tasks/") || isAnswer(m.Params)
+}
+
+func isAnswer(params []byte) bool {
+	return rawjson.Get(params, "inputResponses") != nil || rawjson.Get(params, "requestState") != nil
+}
+
+func requestName(id []byte) string { return "request " + string(mcp.Key(id)) }
+
+func taskName(object []byte) string { return "task " + rawjson.String(object, "taskId") }
+
+func questionName(c *line.Call, object []byte) string {
+	return "question " + c.Method + " " + c.Tool + " " + rawjson.String(object, "requestState")
+}
+
+func (s *Stage) request(m line.Message) {
+	c := m.Call
+	if !c.IsWork() || c.Method == mcp.Ping {
+		return
+	}
+	s.calls[c], s.lastActive = "", s.Now
+	if strings.HasPrefix(c.Method, "tasks/") {
+		s.calls[c] = taskName(m.Params)
+	} else if len(s.matters) > 0 && isAnswer(m.Params) {
+		s.close(questionName(c, m.Params))
+	}
+}
+
+func (s *Stage) endCall(c *line.Call) {
+	if _, isOpen := s.calls[c]; isOpen {
+		delete(s.calls, c)
+		s.lastActive = s.Now
+	}
+}
+
+// FromServer notes what the server opens and closes.
+func (s *Stage) FromServer(m line.Message) {
+	switch m.Kind {
+	case line.Response:
+		if task, isOpen := s.calls[m.Call]; isOpen && m.Failure == nil {
+			s.response(m, task)
+		}
+		s.endCall(m.Call)
+	case line.Request:
+		if m.Method != mcp.Ping {
+			s.matters[requestName(m.ID)], s.lastActive = nil, s.Now
+		}
+	case line.Notification:
+		s.lastActive = s.Now
+		if m.Method == mcp.Cancelled {
+			s.close(requestName(rawjson.Get(m.Params, "requestId")))
+		} else if _, isOpen := s.matters[taskName(m.Params)]; isOpen {
+			s.noteTask(m.Params, false)
+		}
+	case line.Ready:
+		s.lastActive = s.Now
+	case line.Ended:
+		for name := range s.matters {
+			s.close(name)
+		}
+	}
+	s.ToClient(m)
+	// The calls that were held must not be taken for those of the server that has just died.
+	if m.Kind == line.Ended || m.Kind < line.BatchEnd && (m.Failure == nil || !m.Failure.IsCrash) {
+		s.reloadIfDone()
+	}
+}
+
+func (s *Stage) response(m line.Message, task string) {
+	if m.Call.Method == mcp.TaskResult || m.Call.Method == mcp.TaskGet && m.Failed {
+		s.close(task)
+		return
+	}
+	result := rawjson.Get(m.Raw, "result")
+	switch kind := rawjson.String(result, "resultType"); {
+	case kind == "input_required":
+		s.open(questionName(m.Call, result), answerWait)
+	case m.Call.WantsTask && rawjson.Get(result, "task", "taskId") != nil:
+		s.noteTask(rawjson.Get(result, "task"), false)
+	case kind == "task" || task == taskName(result):
+		// In the stateless revision the status of a task has its result.
+		s.noteTask(result, m.Call.Stateless)
+	case m.Call.Method == mcp.TaskCancel && !m.Failed:
+		s.close(task)
+	}
+}
+
+func (s *Stage) noteTask(task []byte, isDelivered bool) {
+	switch status := rawjson.String(task, "status"); {
+	case status != "completed" && status != "failed" && status != "cancelled":
+		lifetime, _ := strconv.Atoi(string(rawjson.Get(task, "ttl")) + string(rawjson.Get(task, "ttlMs")))
+		s.open(taskName(task), max(taskWait, time.Duration(lifetime)*time.Millisecond))
+	case isDelivered || status == "cancelled":
+		s.close(taskName(task))
+	case s.matters[taskName(task)] != nil:
+		s.open(taskName(task), answerWait)
+	}
+}
+
+func (s *Stage) open(name string, limit time.Duration) {
+	s.matters[name].Stop()
+	s.matters[name] = s.After(limit, func() {
+		s.close(name)
+		s.reloadIfDone()
+	})
+}
+
+func (s *Stage) close(name string) {
+	s.matters[name].Stop()
+	delete(s.matters, name)
+}
+
+// reloadIfDone does not wait for the calls that no process has yet.
+func (s *Stage) reloadIfDone() {
+	if s.reload == nil || len(s.matters) > 0 {
+		return
+	}
+	for c := range s.calls {
+		if c.AtWork {
+			return
+		}
+	}
+	reload, held := s.reload, s.held
+	s.reload, s.held = nil, nil
+	s.ToServer(line.Message{Kind: line.Reload, Ending: reload})
+	for _, m := range held {
+		s.Backlog -= m.Size()
+		s.FromClient(m)
+	}
+	if s.inputEnded {
+		s.FromClient(line.Message{Kind: line.InputEnded})
+	}
+}

@@ -1,0 +1,117 @@
+package upstream
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/mcpguard/mcp-guard/internal/line"
+)
+
+// A tenure is what is known of one process, to decide what follows its end.
+type tenure struct {
+	isRequested bool // the host has been told to start it
+	readySince  time.Time
+	hasAnswered bool // with a result
+	gotWork     bool // it got a request other than the handshake
+	gotToolCall bool
+	stdinClosed bool
+
+	dismissal line.Kind // the order for which the guard is stopping it, if any
+	cause     string    // of that order
+}
+
+// processExited keeps later messages for the next server, whatever this one's last frames and failures cause.
+func (s *Stage) processExited() {
+	if s.state == ready && s.Now.Sub(s.tenure.readySince) >= steadyAfter {
+		s.failedStarts = 0
+	}
+	s.state = stopping
+}
+
+// processEnded decides what follows, and fails the calls that no server will answer.
+func (s *Stage) processEnded(end line.Ending) {
+	t := s.tenure
+	s.tenure, s.state = tenure{}, stopping
+	open := s.sent.takeAll()
+	if t.dismissal == 0 && s.tryAgain(end, open) {
+		s.failedStarts = 0
+		s.on(endedForNow)
+		return
+	}
+	if !s.opening.over {
+		s.opening = opening{}
+	}
+	// A call that kills a sound server makes no crash loop, however often the client repeats it.
+	if t.gotWork || t.dismissal == line.Replace || t.dismissal != 0 && t.hasAnswered {
+		s.failedStarts = 0
+	}
+	s.failedStarts++
+
+	next, words := s.sequelOf(t, end)
+	end.HadState, end.Final = t.gotToolCall, next == endedForGood
+	end.IsFailedStart = next == endedToSleep && (t.dismissal == 0 && !t.hasAnswered || s.failedStarts >= crashLoop)
+	if t.dismissal != 0 {
+		end.Cause, end.Hint = t.cause, ""
+	}
+	s.failure = line.Failure{
+		IsCrash: true, IsFailedStart: end.IsFailedStart, TellsLoss: !end.Final && !end.IsFailedStart,
+		Cause: end.Cause, Sequel: words + line.HintLine(s.config.Hint) + line.HintLine(end.Hint),
+	}
+	if !end.Final {
+		s.cancelServerRequests()
+	}
+	if lostWork := s.failOrphans(open, end); lostWork || words != "" || !end.Clean {
+		s.Say(end.Cause + words + line.HintLine(end.Hint))
+	}
+	s.on(next)
+	s.ToClient(line.Message{Kind: line.Ended, Ending: &end})
+	s.wakeOrEnd()
+}
+
+// sequelOf returns what follows the end of a process, and the words for that.
+func (s *Stage) sequelOf(t tenure, end line.Ending) (_ event, words string) {
+	restarts := s.config.Restart || t.dismissal != 0
+	isWoken := s.config.RetriesStart && s.isConnected
+	switch {
+	case end.Final || s.inputEnded && len(s.backlogged) == 0:
+		return endedForGood, ""
+	case t.dismissal == line.Rest:
+		return endedToSleep, "; the server has been stopped, and the next request starts it again"
+	case t.dismissal == line.Reload && s.failedStarts >= crashLoop:
+		return endedToSleep, fmt.Sprintf("\nthat cut %d starts short; if the server writes this file, leave it out of --watch", crashLoop)
+	case t.dismissal == line.Reload:
+		return endedForNow, "; restarting the server"
+	case t.dismissal == 0 && !t.hasAnswered && (isWoken || s.config.AwaitsEdit):
+		return endedToSleep, "\nthe next call starts it again"
+	case restarts && s.failedStarts < crashLoop:
+		return endedForNow, "\nrestarting it, so the next request may succeed; the server's state is lost"
+	case s.config.AwaitsEdit:
+		return endedToSleep, "\nthe next call starts it again; the server's state is lost"
+	case restarts:
+		return endedForGood, fmt.Sprintf("\ngiving up after %d failed starts in a row", crashLoop)
+	}
+	return endedForGood, ""
+}
+
+// failOrphans fails the calls that a server had when it ended, and those that waited for a start which failed.
+// A subscription goes to the next server instead.
+func (s *Stage) failOrphans(orphans []*line.Call, end line.Ending) (lostWork bool) {
+	if end.IsFailedStart {
+		s.takeBacklog(func(m line.Message) {
+			if m.Kind == line.Request {
+				orphans = append(orphans, m.Call)
+			}
+		})
+	}
+	var subscriptions []line.Message
+	for _, c := range orphans {
+		if request, found := s.settings.subscription(c); found && !end.Final {
+			subscriptions = append(subscriptions, request)
+		} else {
+			lostWork = lostWork || c.IsWork()
+			s.answer(c.Fail(s.failure))
+		}
+	}
+	s.keepFirst(subscriptions)
+	return lostWork || end.Final && len(s.backlogged) > 0
+}
