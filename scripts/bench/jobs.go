@@ -87,7 +87,7 @@ func (b *bench) manyJobs() {
 	row("The first tool result, which names the jobs that were left", short(medians[0]), short(medians[1]), "", "none")
 }
 
-// waitingKeeper measures a keeper that has one silent job and no client.
+// waitingKeeper measures a keeper that has one silent job and no client. Its target is one tick of the clock that ps counts in.
 func (b *bench) waitingKeeper() {
 	s := b.newState()
 	defer s.remove()
@@ -98,7 +98,7 @@ func (b *bench) waitingKeeper() {
 	time.Sleep(2 * time.Second)
 	before := processorTime(keeper)
 	time.Sleep(10 * time.Second)
-	row("Processor time in 10 s of waiting", against("%.1f ms", float64(processorTime(keeper)-before)/1e6, 1))
+	row("Processor time in 10 s of waiting", against("%.1f ms", float64(processorTime(keeper)-before)/1e6, 10))
 	row("Resident while it waits", against("%.1f MiB", memoryOf(keeper, "VmRSS"), 12))
 	s.jobs("stop", "--all")
 	awaitEnd(keeper)
