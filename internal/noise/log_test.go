@@ -136,8 +136,3 @@ func TestFIFONeverBlocks(t *testing.T) {
 		t.Errorf("opening a FIFO: got %v, want a refusal", err)
 	}
 }
-
-func write(log *Log, text []byte) error {
-	_, err := log.Write(text)
-	return err
-}

@@ -108,3 +108,8 @@ func TestEscape(t *testing.T) {
 		t.Errorf("escaped text: got %s, want %s", got, want)
 	}
 }
+
+func write(log *Log, text []byte) error {
+	_, err := log.Write(text)
+	return err
+}
