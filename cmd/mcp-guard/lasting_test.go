@@ -19,6 +19,8 @@ import (
 	"github.com/mcpguard/mcp-guard/internal/testkit"
 )
 
+var keptJobs = []string{"--jobs", "--job-after=50ms"}
+
 // A lab is the working folder and the state folder of one test. Its processes are known by their working folder.
 type lab struct {
 	t      *testing.T
@@ -102,7 +104,7 @@ func (l *lab) actor(flags ...string) *testkit.Conn {
 }
 
 func lastingActor(flags ...string) []string {
-	return guarded(testkit.Actor(""), slices.Concat(quickJobs, flags)...)
+	return guarded(testkit.Actor(""), slices.Concat(keptJobs, flags)...)
 }
 
 // jobs runs that command, which must exit with a status, and returns both its outputs.
@@ -218,7 +220,7 @@ func TestOpenCallBecomesAJobAndAWaitingOneIsDropped(t *testing.T) {
 func TestReturningClientGetsTheSameServer(t *testing.T) {
 	t.Parallel()
 	l := newLab(t)
-	command := guarded(testkit.Actor("ids = []; serve = handle\ndef handle(m): ids.append(m.get('id')); serve(m)"), quickJobs...)
+	command := guarded(testkit.Actor("ids = []; serve = handle\ndef handle(m): ids.append(m.get('id')); serve(m)"), keptJobs...)
 	first := l.start(command, "SSH_TTY=1").Handshake(nil)
 	id := l.submit(first, "gate")
 	first.Close()
@@ -296,7 +298,7 @@ func TestOnlyOneOfTwoFrontsTakesAKeeperOver(t *testing.T) {
 func TestPythonSessionOutlastsItsClient(t *testing.T) {
 	t.Parallel()
 	l := newLab(t)
-	command := append([]string{"mcp-guard", "python-runtime", "--python", testkit.PlainPython()}, quickJobs...)
+	command := append([]string{"mcp-guard", "python-runtime", "--python", testkit.PlainPython()}, keptJobs...)
 	first := l.start(command).Handshake(nil)
 	gated := fmt.Sprintf("import os, time\nwhile not os.path.exists(%q): time.sleep(0.01)\nenergy = -7.5", l.path("gate"))
 	id := idIn(t, first.Call("python_runtime", object{"inlineScript": gated, "session": "a", "timeoutSeconds": 600}))
@@ -353,6 +355,17 @@ func TestStopFromTheTerminal(t *testing.T) {
 	l.jobs(0, "stop", "--all")
 	equal(t, "the job that was queued", l.status(queued), "cancelled")
 	l.awaitNoProcess()
+}
+
+func TestStopEndsACellThatIgnoresTheInterrupt(t *testing.T) {
+	t.Parallel()
+	l := newLab(t)
+	c := l.start(append([]string{"mcp-guard", "python-runtime", "--python", testkit.PlainPython()}, keptJobs...)).Handshake(nil)
+	const deaf = "import os, signal, time\nsignal.signal(signal.SIGINT, signal.SIG_IGN)\nprint('pid', os.getpid(), flush=True)\ntime.sleep(600)"
+	id := idIn(t, c.Call("python_runtime", object{"inlineScript": deaf, "session": "a", "timeoutSeconds": 600}))
+	pid := capture(t, `pid (\d+)`, awaitOutput(t, c, object{"jobId": id}, "pid "))
+	l.jobs(0, "stop", id)
+	testkit.Gone(t, pid)
 }
 
 func TestForceIsHeardBehindManyRequests(t *testing.T) {
