@@ -2,12 +2,16 @@ package line
 
 import (
 	"cmp"
+	"errors"
 	"iter"
 	"slices"
 	"time"
 
 	"github.com/mcpguard/mcp-guard/internal/mcp"
 )
+
+// ErrForced is the cause with which the context of a guard's tool ends when its work must stop, even if that loses state.
+var ErrForced = errors.New("stopped by force")
 
 // A Call is one request to the server, or to a tool of the guard's: its worker. Stages know
 // a call by its pointer, never by its id, which the client may use again while the work goes on.
@@ -29,6 +33,7 @@ type Call struct {
 
 	// These are set by the stage that gives the call to its worker.
 	AtWork       bool   // from Sent until the worker's own response, or Finished
+	IsJob        bool   // its output is kept, so its result waits for the last of that
 	Process      int    // counts the server's processes up to the one that got it
 	Serial       uint64 // counts the calls in the order in which the server got them
 	WireID       string // the id that the server knows it by

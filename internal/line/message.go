@@ -79,6 +79,7 @@ type Message struct {
 	Finite  bool // Raw is known to hold no NaN or Infinity
 	Shared  bool // several calls were at work when this Output came
 	NoHook  bool
+	Forced  bool // a Cancel gives a tool of the guard's [ErrForced]
 
 	Call   *Call
 	Raw    []byte

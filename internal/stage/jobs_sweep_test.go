@@ -90,12 +90,25 @@ func TestQueueOutlastsACrashAndItsJobsTellOfTheLoss(t *testing.T) {
 		clear(b.did)
 		b.expectRestart(died, true)
 		b.stdout(answer(string(rawjson.Get([]byte(b.did[toServer][0]), "id")), `{"capabilities":{"tools":{}}}`))
-		b.stdout(textAnswer(2, "after"), textAnswer(3, "last"))
+		b.stdout(textAnswer(2, "after"))
+		b.stdout(textAnswer(3, "last"))
 		clear(b.did)
 		for i, want := range [][]string{{`"before"}]`}, {"it died", `"status":"failed"`}, {"after", "it died"}, {"last", "it died"}} {
 			b.client(jobCall(9, waitTool, jobs[i], ""))
 			testkit.Contains(t, b.take(), want...)
 		}
+	})
+}
+
+func TestOutputThatTheResultOvertookIsStillThatJobs(t *testing.T) {
+	withJobs(t, stage.Options{MaxCalls: 1}, func(b *bench) {
+		jobs := b.sweep(2)
+		b.pipe.Reset(textAnswer(0, "done") + "\n")
+		b.scan()
+		b.stderr("converged\n")
+		b.wait(0)
+		b.client(jobCall(8, outputTool, jobs[0], ""), jobCall(9, outputTool, jobs[1], ""))
+		b.expect(toClient, "~converged", "~of 0 bytes")
 	})
 }
 

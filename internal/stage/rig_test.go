@@ -247,6 +247,9 @@ func (b *bench) read(texts ...string) {
 			b.scan()
 		}
 	}
+	if b.woken != nil {
+		b.wait(0) // A job's result waits until the other pipe has been read too.
+	}
 }
 
 func (b *bench) scan() {

@@ -3,8 +3,10 @@ package session
 import (
 	"cmp"
 	"context"
+	"errors"
 	"time"
 
+	"github.com/mcpguard/mcp-guard/internal/line"
 	"github.com/mcpguard/mcp-guard/internal/output"
 	"github.com/mcpguard/mcp-guard/pyruntime/arguments"
 	"github.com/mcpguard/mcp-guard/pyruntime/capture"
@@ -92,6 +94,9 @@ func (s *session) await(ctx context.Context, closing <-chan struct{}, c *cell, r
 			return
 		case <-cancelled:
 			r.Stopped, cancelled, interruptible, resetWaits = true, nil, c.begun, s.resetWaits
+			if errors.Is(context.Cause(ctx), line.ErrForced) {
+				overdue = time.After(launch.KillAfter)
+			}
 		case <-timedOut:
 			r.TimedOut, overLimit, interruptible, overdue = true, nil, c.begun, time.After(launch.KillAfter)
 		case <-overLimit:

@@ -73,7 +73,7 @@ func (s *Stage) FromServer(m line.Message) {
 		m = c.Fail(s.explain(c, *m.Failure))
 	default:
 		s.lastAnswer, s.hasAnswered = s.Output.Mark(), true
-		if s.when != Crashes && c.Method == mcp.CallTool && !m.Failed {
+		if (s.when != Crashes || c.IsJob) && c.Method == mcp.CallTool && !m.Failed {
 			s.toolResult(m)
 			return
 		}
@@ -83,9 +83,9 @@ func (s *Stage) FromServer(m line.Message) {
 
 func (s *Stage) toolResult(m line.Message) {
 	var wait time.Duration // A timer fires only once all that was written before has been read.
-	if mcp.IsToolError(rawjson.Get(m.Raw, "result")) {
+	if s.when != Crashes && mcp.IsToolError(rawjson.Get(m.Raw, "result")) {
 		wait = errorWait
-	} else if s.when != Always {
+	} else if s.when != Always && !m.Call.IsJob {
 		s.ToClient(m)
 		return
 	}
@@ -106,6 +106,9 @@ func (s *Stage) release(c *line.Call) {
 }
 
 func (s *Stage) withOutput(m line.Message) line.Message {
+	if s.when == Crashes || s.when == Errors && !mcp.IsToolError(rawjson.Get(m.Raw, "result")) {
+		return m
+	}
 	text := s.Output.Summary(m.Call.OutputBefore)
 	if text == "" {
 		return m

@@ -72,6 +72,8 @@ func (s *Stage) Stop(ctx context.Context, order control.Order) control.Outcome {
 	case stop.mayRunOn:
 		return control.Outcome{Text: fmt.Sprintf("The server was only asked to stop job %s. A blocking tool, its native code and its child processes go on. "+
 			"To end them, call %s with force: true, which restarts the server and loses its state.", order.JobID, cancelTool)}
+	case stop.wasScript && (order.Force || order.IsFromTerminal):
+		return control.Outcome{Text: subject + " stopped. A session's cell that does not heed the interrupt is killed, with the session's variables."}
 	case stop.wasScript:
 		return control.Outcome{Text: subject + " stopped. If it is a session's cell, that was interrupted; reset ends one that goes on."}
 	case job.HasResult():
@@ -101,7 +103,7 @@ func (s *Stage) beginStop(order control.Order) (stop stopping) {
 	}
 	for _, r := range append(queued, running...) {
 		stop.ids = append(stop.ids, r.id)
-		s.cancelRun(r)
+		s.cancelRun(r, order.Force || order.IsFromTerminal)
 	}
 	if stop.mayRunOn && (order.Force || order.IsFromTerminal) {
 		stop.hasStarted = make(chan bool, 1)
@@ -130,9 +132,11 @@ func (r *run) name() string {
 	return fmt.Sprintf("request %s (%s)", noise.First(r.call.ID, 40), noise.First(r.call.Tool, 80))
 }
 
-func (s *Stage) cancelRun(r *run) {
+func (s *Stage) cancelRun(r *run, isForced bool) {
 	s.store.End(r.id, jobstore.Ending{Status: jobstore.Cancelled, Output: s.forget(r)})
-	s.ToServer(r.call.Cancel("cancelled with " + cancelTool))
+	cancel := r.call.Cancel("cancelled with " + cancelTool)
+	cancel.Forced = isForced
+	s.ToServer(cancel)
 	s.noteIfRunsOn(r)
 	if !r.announced {
 		s.ToClient(r.call.Fail(line.Failure{Cause: "the call was cancelled as job " + r.id}))

@@ -117,7 +117,7 @@ func (s *Stage) becomeJob(r *run) {
 	if r.output != nil {
 		s.workOf(r)(&job)
 	}
-	r.id = s.store.Add(job)
+	r.id, r.call.IsJob = s.store.Add(job), true
 	r.timer.Stop()
 	delete(s.admitted[r.call.Pool()], r)
 	s.byID[r.id] = r

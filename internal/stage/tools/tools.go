@@ -43,14 +43,14 @@ type Stage struct {
 	tools       []Tool
 	tellsOutput bool
 
-	open      map[*line.Call]context.CancelFunc
+	open      map[*line.Call]context.CancelCauseFunc
 	lastStart chan struct{} // closed once the latest call has started
 	running   sync.WaitGroup
 }
 
 // New returns a stage for some tools. With tellsOutput, what their calls print passes the line as events.
 func New(tools []Tool, tellsOutput bool) *Stage {
-	s := &Stage{tools: tools, tellsOutput: tellsOutput, open: map[*line.Call]context.CancelFunc{}, lastStart: make(chan struct{})}
+	s := &Stage{tools: tools, tellsOutput: tellsOutput, open: map[*line.Call]context.CancelCauseFunc{}, lastStart: make(chan struct{})}
 	close(s.lastStart)
 	return s
 }
@@ -58,7 +58,7 @@ func New(tools []Tool, tellsOutput bool) *Stage {
 // Stop ends every call, and returns a function that waits for that. The function is to be called without the lock.
 func (s *Stage) Stop() (wait func()) {
 	for _, cancel := range s.open {
-		cancel()
+		cancel(nil)
 	}
 	s.tools = nil
 	return s.running.Wait
@@ -82,13 +82,13 @@ func (s *Stage) FromClient(m line.Message) {
 			s.start(s.tools[i], c, bytes.Clone(rawjson.Get(m.Params, "arguments")))
 		}
 	case s.open[c] != nil:
-		s.open[c]()
+		s.open[c](map[bool]error{true: line.ErrForced}[m.Forced])
 		delete(s.open, c)
 	}
 }
 
 func (s *Stage) start(tool Tool, c *line.Call, arguments []byte) {
-	ctx, cancel := context.WithCancel(context.Background())
+	ctx, cancel := context.WithCancelCause(context.Background())
 	previous, started := s.lastStart, make(chan struct{})
 	s.open[c], s.lastStart, c.AtWork = cancel, started, true
 	s.ToClient(line.Message{Kind: line.Sent, Call: c})
@@ -106,7 +106,7 @@ func (s *Stage) start(tool Tool, c *line.Call, arguments []byte) {
 		request.Output = func(masked []byte, _ bool) { s.tell(c, line.Message{Kind: line.Output, Raw: masked}, func() {}) }
 	}
 	s.running.Go(func() {
-		defer cancel()
+		defer cancel(nil)
 		<-previous
 		wait := tool.Start(ctx, request)
 		close(started)
