@@ -50,7 +50,9 @@ async def point(n: int, gate: str) -> str:
     """Square a number in a Slurm job of its own, once a file exists."""
     script = 'until [ -e "$2" ]; do sleep 0.1; done; echo "$1 squared is $(($1 * $1)) in Slurm job $SLURM_JOB_ID"'
     command = ["srun", "-n", "1", "--job-name=point", "sh", "-c", script, "sh", str(n), gate]
-    done = await asyncio.to_thread(subprocess.run, command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, text=True, check=True)
+    done = await asyncio.to_thread(
+        subprocess.run, command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, text=True, check=True
+    )
     return str(done.stdout)
 
 
