@@ -1,5 +1,7 @@
 package frame
 
+import "runtime/debug"
+
 // firstHeld returns the first byte that can still become part of a frame.
 func (s *Scanner) firstHeld() int {
 	if s.mode != inValue && s.mode != afterNested {
@@ -46,6 +48,9 @@ func (s *Scanner) makeRoom(need int) {
 	case size-len(s.buf) >= need && (!keepsLittle || len(s.stack) > 0):
 		return
 	case len(kept) > size/2:
+		if size >= 16<<20 {
+			debug.FreeOSMemory() // With the smaller buffers gone, a frame takes less than twice its size.
+		}
 		size = grownSize(size, s.limit)
 	}
 	for size < len(kept)+need {

@@ -26,6 +26,7 @@ type writer struct {
 	toClient *outbox
 	toServer *outbox
 	toStderr []stderrText
+	later    []func()
 }
 
 // A stderrText is a message from the guard, or output of the server's that was diverted.
@@ -61,11 +62,18 @@ func (w *writer) do(f func()) {
 		}
 	}
 	clear(w.toStderr)
-	w.toClient, w.toServer, w.toStderr = nil, nil, w.toStderr[:0]
+	later := w.later
+	w.toClient, w.toServer, w.toStderr, w.later = nil, nil, w.toStderr[:0], nil
+	for _, f := range later {
+		f()
+	}
 }
 
 // Do implements [line.Host]. It never waits for the client.
 func (c *connection) Do(f func()) { c.newWriter().do(f) }
+
+// Later implements [line.Host].
+func (c *connection) Later(f func()) { c.writer.later = append(c.writer.later, f) }
 
 // Say implements [line.Host].
 func (c *connection) Say(message string) {
@@ -87,8 +95,8 @@ func (c *connection) Report(fault line.Fault, data []byte, isDiverted bool) {
 }
 
 func (c *connection) writeClient(data []byte) {
-	if c.stack.Jobs != nil && len(data) >= lentToClientFrom {
-		data = bytes.Clone(data) // With jobs, no reader can afford to wait until the client has taken it.
+	if (c.stack.Jobs != nil || c.config.MaxResult > 0) && len(data) >= lentToClientFrom {
+		data = bytes.Clone(data) // With jobs, and for what is done Later, no reader waits until the client has taken it.
 	}
 	c.writer.toClient = c.client.Load().outbox
 	c.writer.toClient.add(data, lentToClientFrom)

@@ -87,6 +87,18 @@ func parseSize(text string) (int, error) {
 	return int(size), nil
 }
 
+// parseResultSize takes "off" for zero, and a size that has room for the words on a result that was cut.
+func parseResultSize(text string) (int, error) {
+	if text == "off" {
+		return 0, nil
+	}
+	size, err := parseSize(text)
+	if err == nil && size < 1000 {
+		err = errors.New("give at least 1kB")
+	}
+	return size, err
+}
+
 func parseAttach(text string) (attach.When, error) {
 	when, ok := map[string]attach.When{"never": attach.Never, "crashes": attach.Crashes, "errors": attach.Errors, "always": attach.Always}[text]
 	if !ok {

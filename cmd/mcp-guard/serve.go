@@ -23,11 +23,12 @@ func jobFlags() []cli.Flag {
 		newFlag("job-after", "45s", parsePositiveTime, "under --jobs, do so once a call has taken `TIME`"),
 		newFlag("keep", "1h", parseTime, "under --jobs, let the server wait for `TIME` with uncollected results; 0 ends all with the client"),
 		newFlag("max-calls", "off", parseLimit, "let at most `N` tool calls run at once, and queue the others"),
+		newFlag("max-result", "off", parseResultSize, "keep a tool's result that is larger than `SIZE` on disk, and show the model its ends and a tool to page it"),
 	}
 }
 
 func readJobFlags(c *cli.Context, config *proxy.Config) error {
-	config.MaxCalls = valueOf[int](c, "max-calls")
+	config.MaxCalls, config.MaxResult = valueOf[int](c, "max-calls"), valueOf[int](c, "max-result")
 	switch {
 	case c.Bool("jobs"):
 		config.JobAfter, config.Keep = valueOf[time.Duration](c, "job-after"), valueOf[time.Duration](c, "keep")
@@ -73,7 +74,7 @@ func (in *invocation) serve(c *cli.Context, config proxy.Config, addsPython bool
 		config.Stdin = front.Stdin()
 	}
 	run := proxy.Run
-	if config.JobAfter > 0 {
+	if config.JobAfter > 0 || config.MaxResult > 0 {
 		run = keeper.RunAttached
 	}
 	// The context ends on a signal too, which would stop the server with SIGTERM whatever the signal was.

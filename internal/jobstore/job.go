@@ -24,6 +24,14 @@ const (
 	Lost      Status = "lost"      // its keeper is gone; no record says so, as nobody is left to write that
 )
 
+// The tools that read a job, and the members of a result's _meta that tell a program of one job or of several.
+const (
+	WaitTool   = "guard_wait"
+	OutputTool = "guard_output"
+	MetaJob    = "mcp-guard/job"
+	MetaJobs   = "mcp-guard/jobs"
+)
+
 // A Job is the record of a call that the client was told to come back for.
 type Job struct {
 	Version   int             `json:"version"`
@@ -40,6 +48,8 @@ type Job struct {
 	Withheld  bool      `json:"withheld,omitempty"` // its guard had --attach never
 	// ResultIsGuards tells that the call ended in an error, which the guard has put into a result.
 	ResultIsGuards bool `json:"resultIsGuards,omitempty"`
+	// IsKept tells that it only holds a result that was too large. Its output is that result's text.
+	IsKept bool `json:"kept,omitempty"`
 
 	Collected bool  `json:"-"` // someone has seen how it ended
 	Unsaved   error `json:"-"` // why its record could not be written, so that it ends with its guard
@@ -75,6 +85,11 @@ func (j Job) Seconds() int {
 		end = time.Now()
 	}
 	return max(0, int(end.Sub(began).Round(time.Second).Seconds()))
+}
+
+// Meta returns what a result has about the job under [MetaJob].
+func (j Job) Meta() []byte {
+	return fmt.Appendf(nil, `{"jobId":%q,"status":%q,"elapsedSeconds":%d}`, j.ID, j.Status, j.Seconds())
 }
 
 // ShortArguments returns the arguments as one line of about size bytes at most.

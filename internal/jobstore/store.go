@@ -31,6 +31,7 @@ type Store struct {
 	origin     Origin
 	place      string
 	outputSize atomic.Int64 // of all its outputs
+	sweeping   sync.Once
 	outputs    atomic.Int64 // how many have a file
 	workDone   atomic.Int64 // how many pieces of work its goroutine has finished
 
@@ -72,11 +73,16 @@ func New(place string, origin Origin) *Store {
 // IsOwn reports whether a job is this keeper's.
 func (s *Store) IsOwn(job Job) bool { return job.Keeper == s.origin.Keeper }
 
-// Add enters a job, and returns the id that it has given it.
-func (s *Store) Add(job Job) (id string) {
+func (s *Store) identify(job Job) Job {
 	// The first digit is a letter, so that no model takes the id for a number.
 	job.ID = fmt.Sprintf("%x%011x", 10+rand.IntN(4), rand.Int64N(1<<44))
 	job.Version, job.Origin, job.stem = formatVersion, s.origin, filepath.Join(s.place, job.ID)
+	return job
+}
+
+// Add enters a job, and returns the id that it has given it.
+func (s *Store) Add(job Job) (id string) {
+	job = s.identify(job)
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.entries[job.ID], s.uncollected[job.ID] = &entry{next: job, shown: job}, true

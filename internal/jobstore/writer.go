@@ -86,19 +86,27 @@ func (s *Store) prepare() error {
 	if s.release != nil && exists(lock+lockSuffix) {
 		return nil
 	}
-	if _, err := private.State(rootName); err != nil {
+	if err := s.makePlace(); err != nil {
 		return err
 	}
-	if err := os.MkdirAll(s.place, 0o700); err != nil {
-		return err
-	}
-	if s.release == nil {
-		go sweepAll()
-	} else { // The user has cleared the folder, or the disk had no room for the lock.
+	if s.release != nil { // The user has cleared the folder, or the disk had no room for the lock.
 		s.release()
 	}
 	s.release = private.Hold(lock)
 	return nil
+}
+
+func (s *Store) makePlace() error {
+	if _, err := private.State(rootName); err != nil {
+		return err
+	}
+	s.sweeping.Do(func() { go sweepAll() })
+	return os.MkdirAll(s.place, 0o700)
+}
+
+func (j Job) writeRecord() error {
+	record, _ := json.Marshal(j) // Its arguments are valid JSON.
+	return private.Replace(j.stem+recordSuffix, append(record, '\n'), (*os.File).Sync)
 }
 
 // saveLocked has an entry written, as it will be by then.
@@ -126,8 +134,7 @@ func (s *Store) save(e *entry) {
 		job.Output.source.flush()
 	}
 	if err == nil {
-		record, _ := json.Marshal(job) // Its arguments are valid JSON.
-		err = private.Replace(job.stem+recordSuffix, append(record, '\n'), (*os.File).Sync)
+		err = job.writeRecord()
 	}
 
 	s.mu.Lock()

@@ -42,14 +42,15 @@ func placeOf(command []string) string {
 }
 
 // open gives a guard its store and its socket. It can do without the socket, which an error is about.
-func open(ctx context.Context, config proxy.Config) (*keeper, error) {
+func open(ctx context.Context, config proxy.Config, listens bool) (_ *keeper, err error) {
 	k := &keeper{ctx: ctx, config: config, prepared: make(chan struct{})}
 	place := placeOf(config.Command)
 	origin := jobstore.Origin{Command: secret.New(os.Environ(), config.Command).Command(config.Command), Keeper: place + strings.ToLower(rand.Text()[:8])}
 	origin.Folder, _ = os.Getwd()
-	var err error
-	if k.listener, err = control.Listen(origin.Keeper); err == nil {
-		origin.Socket = k.listener.Socket
+	if listens {
+		if k.listener, err = control.Listen(origin.Keeper); err == nil {
+			origin.Socket = k.listener.Socket
+		}
 	}
 	k.config.Store = jobstore.New(place, origin)
 	return k, err
@@ -62,7 +63,7 @@ func (k *keeper) listen() {
 // RunAttached runs a guard whose jobs end with this process's own client. Others can still read and stop them.
 func RunAttached(ctx context.Context, config proxy.Config) (status int, err error) {
 	config.Keep = 0
-	k, _ := open(ctx, config)
+	k, _ := open(ctx, config, config.JobAfter > 0)
 	if k.listener != nil {
 		defer k.listener.Close()
 	}
@@ -80,7 +81,7 @@ func RunAttached(ctx context.Context, config proxy.Config) (status int, err erro
 // Run is the life of a keeper's process. It calls last when the guard has ended, before it lets the front exit.
 func Run(ctx context.Context, config proxy.Config, stderr *Stderr, last func()) {
 	config.Stderr = stderr
-	k, err := open(ctx, config)
+	k, err := open(ctx, config, true)
 	if err != nil {
 		fmt.Println(failedFor + noise.Escape(err.Error()))
 		return

@@ -49,6 +49,9 @@ type Host interface {
 	Report(fault Fault, data []byte, isDiverted bool)
 	// Do is how a goroutine uses the line: it runs f under the lock, and then writes what f caused.
 	Do(f func())
+	// Later is called under the lock. It has f run once that is released, while the bytes of
+	// the current message are still borrowed, so whoever gave the line that message waits for it.
+	Later(f func())
 }
 
 // A Line is what all stages of one connection share.

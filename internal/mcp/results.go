@@ -61,3 +61,21 @@ func TextOf(result []byte) (text string, others int) {
 	}
 	return strings.Join(texts, "\n"), others
 }
+
+// EnvelopeSize is the most that a line adds to the result of a response with this id.
+func EnvelopeSize(id string) int {
+	return len(`{"jsonrpc":"2.0","id":,"result":,"resultType":"complete"}`+"\n") + len(id)
+}
+
+// Fit returns what build makes of the most text, up to size bytes, with which that has at most room bytes.
+// How much the text grows as JSON depends on its characters. There is always a little of it.
+func Fit(room, size int, build func(size int) []byte) []byte {
+	const least = 32
+	for size = max(least, min(size, room)); ; {
+		built := build(size)
+		if len(built) <= room || size == least {
+			return built
+		}
+		size = max(least, int(0.98*float64(size)*float64(room)/float64(len(built))))
+	}
+}

@@ -22,6 +22,7 @@ type benchHost struct{ *testing.B }
 func (h benchHost) Say(message string)                    { h.Fatal(message) }
 func (h benchHost) Report(f line.Fault, _ []byte, _ bool) { h.Fatal(f) }
 func (h benchHost) Do(f func())                           { f() }
+func (h benchHost) Later(func())                          {}
 
 // A benchProcess is a server's end that discards what it is sent.
 type benchProcess struct{ line.Link }

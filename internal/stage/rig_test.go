@@ -53,6 +53,7 @@ type bench struct {
 	process  processEnd
 	written  strings.Builder // to the client, in the current use of the line
 	did      map[verb][]string
+	later    []func()
 	toolRuns []toolRun // that have yet to be answered
 }
 
@@ -118,6 +119,8 @@ func (h host) Report(_ line.Fault, data []byte, isDiverted bool) {
 	}
 }
 
+func (h host) Later(f func()) { h.later = append(h.later, f) }
+
 func (h host) Do(f func()) {
 	h.locked(time.Now(), f)
 	select {
@@ -128,7 +131,14 @@ func (h host) Do(f func()) {
 
 func (b *bench) locked(now time.Time, f func()) {
 	b.mu.Lock()
-	defer b.mu.Unlock()
+	defer func() {
+		later := b.later
+		b.later = nil
+		b.mu.Unlock()
+		for _, f := range later {
+			f()
+		}
+	}()
 	b.Now = now
 	f()
 	header := ""

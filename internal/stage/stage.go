@@ -17,6 +17,7 @@ import (
 	"github.com/mcpguard/mcp-guard/internal/stage/client"
 	"github.com/mcpguard/mcp-guard/internal/stage/drain"
 	"github.com/mcpguard/mcp-guard/internal/stage/jobs"
+	"github.com/mcpguard/mcp-guard/internal/stage/large"
 	"github.com/mcpguard/mcp-guard/internal/stage/memory"
 	"github.com/mcpguard/mcp-guard/internal/stage/notice"
 	"github.com/mcpguard/mcp-guard/internal/stage/queue"
@@ -29,17 +30,18 @@ import (
 
 // Options choose the stages and their behaviour.
 type Options struct {
-	Timeout  time.Duration // after which a request fails; zero for never
-	JobAfter time.Duration // after which a tool call becomes a job; zero for never
-	MaxCalls int           // how many tool calls may be at work at once; zero for any number
-	Grace    time.Duration // how long the server may go on after its input ends, after a signal, or with a call that was given up
-	Restart  bool          // start the server again when it exits
-	Idle     time.Duration // after which a server with nothing to do is stopped; zero for never
-	Progress bool          // turn progress bars into notifications
-	Attach   attach.When
-	MaxFrame int          // a larger response fails its request
-	Tools    []tools.Tool // to add to the server's own
-	Version  string       // the product's, for a guard that serves its tools alone
+	Timeout   time.Duration // after which a request fails; zero for never
+	JobAfter  time.Duration // after which a tool call becomes a job; zero for never
+	MaxCalls  int           // how many tool calls may be at work at once; zero for any number
+	MaxResult int           // the size past which a tool's result is kept and paged; zero for any size
+	Grace     time.Duration // how long the server may go on after its input ends, after a signal, or with a call that was given up
+	Restart   bool          // start the server again when it exits
+	Idle      time.Duration // after which a server with nothing to do is stopped; zero for never
+	Progress  bool          // turn progress bars into notifications
+	Attach    attach.When
+	MaxFrame  int          // a larger response fails its request
+	Tools     []tools.Tool // to add to the server's own
+	Version   string       // the product's, for a guard that serves its tools alone
 	// KeepNonFinite passes NaN and Infinity on to any client, and not only to the Python SDK's.
 	KeepNonFinite bool
 }
@@ -53,7 +55,7 @@ type Surroundings struct {
 	Hint    string // added to the errors for a server that died or did not answer
 	Secrets *secret.Masker
 	Journal *journal.Journal // may be nil
-	Store   *jobstore.Store  // needed for jobs
+	Store   *jobstore.Store  // needed for jobs and MaxResult
 	Shelf   memory.Shelf     // if set, the server starts only when a request needs it
 	Watches bool             // the host has the server reloaded when its files change
 }
@@ -80,9 +82,12 @@ func New(options Options, around Surroundings) *Stack {
 	}
 	var jobTools []tools.Tool
 	var leftJobs notice.LeftJobs
+	jobStage := jobs.New(around.Store, options.JobAfter, showsOutput && options.JobAfter > 0, options.MaxResult)
 	if options.JobAfter > 0 {
-		s.Jobs = jobs.New(around.Store, options.JobAfter, showsOutput)
-		jobTools, leftJobs = s.Jobs.Tools(), s.Jobs.Left
+		s.Jobs, jobTools, leftJobs = jobStage, jobStage.Tools(), jobStage.Left
+	} else if options.MaxResult > 0 {
+		jobStage.Line = &s.Line // It stays out of the line, and only reads the store.
+		jobTools = []tools.Tool{jobStage.OutputTool()}
 	}
 	if options.Idle > 0 || around.Watches {
 		s.Drain = drain.New()
@@ -103,6 +108,7 @@ func New(options Options, around Surroundings) *Stack {
 		}
 	}
 	add(!hasServer, &tools.Batches{})
+	add(options.MaxResult > 0, large.New(around.Store, options.MaxResult))
 	add(s.Memory != nil || s.Jobs != nil, notice.New(leftJobs))
 	add(len(added) > 0, catalog.New(added))
 	add(len(jobTools) > 0, s.runner(jobTools, false))

@@ -47,10 +47,10 @@ type Stage struct {
 }
 
 // New returns a stage that makes a job of each call that is still open after some time.
-// Without showsOutput, what the server prints is neither kept nor shown.
-func New(store *jobstore.Store, after time.Duration, showsOutput bool) *Stage {
+// Without showsOutput, what the server prints is neither kept nor shown. A page of output has at most maxResult bytes, unless that is zero.
+func New(store *jobstore.Store, after time.Duration, showsOutput bool, maxResult int) *Stage {
 	return &Stage{
-		after: after, showsOutput: showsOutput, store: store, reader: reader{store: store, showsOutput: showsOutput, seen: map[string]int64{}},
+		after: after, showsOutput: showsOutput, store: store, reader: reader{store: store, showsOutput: showsOutput, maxResult: maxResult, seen: map[string]int64{}},
 		runs: map[*line.Call]*run{}, byID: map[string]*run{}, twins: map[digest][]string{}, admitted: [2]map[*run]bool{{}, {}},
 		questions: map[digest]*question{}, mayRunOn: map[*line.Call]string{}, unshared: map[*run]bool{},
 	}
@@ -83,7 +83,7 @@ func (s *Stage) FromClient(m line.Message) {
 			s.ToClient(c.Fail(line.Failure{Cause: "too many bytes of requests wait for a server that a job keeps busy; call again when that has ended"}))
 			return
 		}
-		r = &run{call: c, arguments: briefArguments(m.Params)}
+		r = &run{call: c, arguments: jobstore.BriefArguments(m.Params)}
 		if s.handOnQuestion(r, m.Params) {
 			return
 		}

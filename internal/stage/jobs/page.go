@@ -1,9 +1,11 @@
 package jobs
 
 import (
+	"bytes"
 	"context"
 	"fmt"
 	"math"
+	"unicode/utf8"
 
 	"github.com/mcpguard/mcp-guard/internal/jobstore"
 	"github.com/mcpguard/mcp-guard/internal/mcp"
@@ -17,7 +19,7 @@ const (
 	pageSize   = 31_000  // which leaves room for the lines around it in 32,000 bytes
 	pageWindow = 4 << 20 // how much output one page covers at most, as redrawn lines shrink
 
-	withheld = "The output is withheld (--attach never)."
+	withheld = "The output is withheld (--attach never, or no --jobs)."
 )
 
 // showOutput is guard_output.
@@ -41,7 +43,7 @@ func (s *Stage) showOutput(_ context.Context, request tools.Request) ([]byte, er
 	switch {
 	case err != nil:
 		return nil, err
-	case job.Withheld || !s.showsOutput:
+	case !job.IsKept && (job.Withheld || !s.showsOutput):
 		return about(job, withheld, false), nil
 	case offset > float64(job.Output.Size()):
 		return nil, fmt.Errorf("offset %.0f is past the end of the output of job %s, which has %d bytes", offset, job.ID, job.Output.Size())
@@ -54,8 +56,35 @@ func (s *Stage) showOutput(_ context.Context, request tools.Request) ([]byte, er
 
 func (r *reader) page(job jobstore.Job, offset int64) []byte {
 	data, err := job.ReadOutput(offset, pageWindow)
-	page, used := output.Page(data, pageSize)
-	next := offset + int64(used)
+	room := math.MaxInt32
+	if r.maxResult > 0 {
+		room = r.maxResult - mcp.EnvelopeSize("an id as long as that of any client, such as a UUID")
+	}
+	return mcp.Fit(room, pageSize, func(size int) []byte {
+		pageOf := output.Page
+		if job.IsKept {
+			pageOf = exactPage
+		}
+		page, used := pageOf(data, size)
+		return pageResult(job, page, offset+int64(used), err)
+	})
+}
+
+// exactPage is like [output.Page] for the text of a result, in which no character may change.
+func exactPage(text []byte, size int) (page string, used int) {
+	for used < len(text) && !utf8.RuneStart(text[used]) { // The offset was inside a character.
+		used++
+	}
+	if text = text[used:]; len(text) > size {
+		text = noise.Whole(text[:size])
+		if last := bytes.LastIndexByte(text, '\n'); last >= len(text)/2 {
+			text = text[:last+1]
+		}
+	}
+	return string(text), used + len(text)
+}
+
+func pageResult(job jobstore.Job, page string, next int64, err error) []byte {
 	text := fmt.Sprintf("Job %s is %s. The next offset is %d, of %d bytes.", job.ID, job.Status, next, job.Output.Size())
 	switch {
 	case err != nil:
@@ -66,5 +95,5 @@ func (r *reader) page(job jobstore.Job, offset int64) []byte {
 		text += " The output is in " + job.OutputPath() + "."
 	}
 	result := about(job, text+output.Quote(outputTitle(job, "Output"), page), false)
-	return rawjson.Set(result, fmt.Append(nil, next), "_meta", metaJob, "nextOffset")
+	return rawjson.Set(result, fmt.Append(nil, next), "_meta", jobstore.MetaJob, "nextOffset")
 }

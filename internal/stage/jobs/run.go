@@ -111,7 +111,7 @@ func (s *Stage) keepIfAtWork(r *run) {
 // becomeJob ends a call's progress now, and tells the client of the job once that is on record.
 func (s *Stage) becomeJob(r *run) {
 	job := jobstore.Job{
-		Tool: s.Excerpt([]byte(r.call.Tool)), Arguments: maskedArguments(s.Secrets, r.arguments), Status: jobstore.Queued,
+		Tool: s.Excerpt([]byte(r.call.Tool)), Arguments: jobstore.MaskedArguments(s.Secrets, r.arguments), Status: jobstore.Queued,
 		Submitted: r.call.Began, Withheld: !s.showsOutput, Progress: s.progressInWords(r.progress),
 	}
 	if r.output != nil {

@@ -16,21 +16,27 @@ import (
 )
 
 const (
-	waitTool   = "guard_wait"
-	outputTool = "guard_output"
+	waitTool   = jobstore.WaitTool
+	outputTool = jobstore.OutputTool
 	cancelTool = "guard_cancel"
 )
 
+const readOnly = `,"annotations":{"readOnlyHint":true}`
+
+// OutputTool returns the one of [Stage.Tools] that also serves --max-result.
+func (s *Stage) OutputTool() tools.Tool {
+	return newTool(outputTool, s.showOutput, "Read a page of a job's output, or of a result that was cut. Without jobId, list the jobs and the server's recent output.",
+		`"inputSchema":{"type":"object","properties":{"jobId":{"type":"string"},"offset":{"type":"integer"}}}`+readOnly)
+}
+
 // Tools returns the tools for jobs. Their descriptions are short, as every guarded server adds them to the model's context.
 func (s *Stage) Tools() []tools.Tool {
-	const readOnly = `,"annotations":{"readOnlyHint":true}`
 	return []tools.Tool{
 		newTool(waitTool, s.wait, "Wait for a job: a call of this server that is still running. Returns its result, or else its status and new output. "+
 			"With jobIds, waits for several; with neither field, for all uncollected jobs.",
 			fmt.Sprintf(`"inputSchema":{"type":"object","properties":{"jobId":{"type":"string"},"jobIds":{"type":"array","items":{"type":"string"}},`+
 				`"waitSeconds":{"type":"number","description":"Default and maximum: %g"}}}`, s.after.Seconds())+readOnly),
-		newTool(outputTool, s.showOutput, "Read a page of a job's output. Without jobId, list the jobs and the server's recent output.",
-			`"inputSchema":{"type":"object","properties":{"jobId":{"type":"string"},"offset":{"type":"integer"}}}`+readOnly),
+		s.OutputTool(),
 		newTool(cancelTool, s.cancel, "Ask a job to stop. With force, restart the server to stop it for sure; the server's state is then lost.",
 			`"inputSchema":{"type":"object","properties":{"jobId":{"type":"string"},"force":{"type":"boolean"}},"required":["jobId"]}`),
 	}

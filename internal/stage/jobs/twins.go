@@ -4,33 +4,18 @@ import (
 	"bytes"
 	"crypto/sha256"
 	"encoding/json"
-	"fmt"
 	"time"
 
 	"github.com/mcpguard/mcp-guard/internal/rawjson"
 )
 
 const (
-	// largestArguments is the size past which a call's arguments are known only by their hash.
-	largestArguments = 1 << 20
 	// questionLife is how long a job's input_required is handed to an identical call.
 	questionLife = 10 * time.Minute
 )
 
 // A digest stands for a tool and its arguments.
 type digest [sha256.Size]byte
-
-// briefArguments copies a call's arguments, or describes them if they are large.
-func briefArguments(params []byte) []byte {
-	arguments := rawjson.Get(params, "arguments")
-	switch {
-	case !rawjson.Present(arguments):
-		return []byte("{}")
-	case len(arguments) > largestArguments:
-		return fmt.Appendf(nil, `{"bytes":%d,"sha256":"%x"}`, len(arguments), sha256.Sum256(arguments))
-	}
-	return bytes.Clone(arguments)
-}
 
 // digestOf ignores the order of members and the spelling of strings, which a model's retry may change.
 func digestOf(r *run) digest {

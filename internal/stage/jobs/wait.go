@@ -69,7 +69,7 @@ func (r *reader) outcome(job jobstore.Job) (result []byte, err error) {
 	case needsInput(result):
 		return about(job, asksForInput(job), false), nil
 	case job.ResultIsGuards:
-		result = rawjson.Set(result, statusOf(job), "_meta", metaJob)
+		result = rawjson.Set(result, job.Meta(), "_meta", jobstore.MetaJob)
 	}
 	return result, nil
 }

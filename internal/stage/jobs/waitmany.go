@@ -13,9 +13,6 @@ import (
 )
 
 const (
-	// metaJobs is the member of a result's _meta that tells a program of several jobs.
-	metaJobs = "mcp-guard/jobs"
-
 	manySize  = 31_600 // which leaves room for the last lines in 32,000 bytes
 	linesSize = 20_000 // how much of that the lines for the jobs may take
 )
@@ -50,9 +47,9 @@ func (s *Stage) waitForMany(ctx context.Context, request tools.Request, id, ids 
 	s.collectOnDelivery(request, shown...)
 	statuses := make([][]byte, len(jobs))
 	for i, job := range jobs {
-		statuses[i] = statusOf(job)
+		statuses[i] = job.Meta()
 	}
-	return rawjson.Set(mcp.TextResult(text, false), rawjson.Array(statuses), "_meta", metaJobs), nil
+	return rawjson.Set(mcp.TextResult(text, false), rawjson.Array(statuses), "_meta", jobstore.MetaJobs), nil
 }
 
 // report has a line for each job, and then the results that fit. It also returns the jobs whose end it shows whole.

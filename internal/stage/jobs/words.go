@@ -13,13 +13,11 @@ import (
 	"github.com/mcpguard/mcp-guard/internal/rawjson"
 )
 
-// metaJob is the member of a result's _meta that tells a program of a job.
-const metaJob = "mcp-guard/job"
-
 // A reader puts jobs into words for one client. Its methods may wait for the disk.
 type reader struct {
 	store       *jobstore.Store
 	showsOutput bool
+	maxResult   int
 	mu          sync.Mutex       // guards seen
 	seen        map[string]int64 // by job, how much of its output the client has been shown
 }
@@ -106,11 +104,7 @@ func toolName(job jobstore.Job) string { return noise.First(job.Tool, 80) }
 
 // about builds a tool's result that tells of a job.
 func about(job jobstore.Job, text string, isError bool) []byte {
-	return rawjson.Set(mcp.TextResult(text, isError), statusOf(job), "_meta", metaJob)
-}
-
-func statusOf(job jobstore.Job) []byte {
-	return fmt.Appendf(nil, `{"jobId":%q,"status":%q,"elapsedSeconds":%d}`, job.ID, job.Status, job.Seconds())
+	return rawjson.Set(mcp.TextResult(text, isError), job.Meta(), "_meta", jobstore.MetaJob)
 }
 
 func (s *Stage) errorText(response line.Message) string {

@@ -1,7 +1,9 @@
-package jobs
+package jobstore
 
 import (
+	"bytes"
 	"cmp"
+	"crypto/sha256"
 	"encoding/json"
 	"fmt"
 	"strings"
@@ -13,13 +15,27 @@ import (
 )
 
 const (
+	// largestArguments is the size past which a call's arguments are known only by their hash.
+	largestArguments    = 1 << 20
 	longestRecordedText = 16 << 10
 	largestRecorded     = 64 << 10
 	deepestRecorded     = 16
 )
 
-// maskedArguments returns a call's arguments as its record is to have them.
-func maskedArguments(secrets *secret.Masker, arguments []byte) []byte {
+// BriefArguments copies a call's arguments, or describes them if they are large.
+func BriefArguments(params []byte) []byte {
+	arguments := rawjson.Get(params, "arguments")
+	switch {
+	case !rawjson.Present(arguments):
+		return []byte("{}")
+	case len(arguments) > largestArguments:
+		return fmt.Appendf(nil, `{"bytes":%d,"sha256":"%x"}`, len(arguments), sha256.Sum256(arguments))
+	}
+	return bytes.Clone(arguments)
+}
+
+// MaskedArguments returns a call's arguments as its record is to have them.
+func MaskedArguments(secrets *secret.Masker, arguments []byte) []byte {
 	masked := maskedValue(secrets, "", frame.QuoteNonFinite(arguments), 0)
 	if len(masked) > largestRecorded || !json.Valid(masked) {
 		return fmt.Appendf(nil, `{"bytes":%d}`, len(arguments))
