@@ -109,7 +109,9 @@ func (c *connection) passOn(signal syscall.Signal) {
 	switch s := c.currentServer(); {
 	case signal == 0:
 		return
-	case s == nil || signal == syscall.SIGPIPE:
+	case signal == syscall.SIGPIPE:
+	case s == nil:
+		c.idleSignal.Store(int32(signal))
 	case signal == syscall.SIGKILL:
 		s.closeStdin()
 		time.AfterFunc(killWait, s.process.Kill)

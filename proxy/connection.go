@@ -41,6 +41,7 @@ type connection struct {
 	arrivals        chan *client
 	retirements     chan chan<- bool
 	ticks           atomic.Int32 // how many wait for the readers of the server
+	idleSignal      atomic.Int32 // the signal that ended the connection while no process ran, if any
 	freeMemoryTimer *time.Timer
 	looking         sync.Mutex // guards Config.Watch; it is taken before mu
 

@@ -33,6 +33,9 @@ func (c *connection) run() (status int) {
 		c.await(c.stopping, c.isClientClosed)
 	} else {
 		status = c.runServers()
+		if signal := c.idleSignal.Load(); signal != 0 {
+			status = 128 + int(signal)
+		}
 		close(c.serverGone)
 		c.linger(firstRequestWait, func() bool { return c.stack.Calls.HeardRequest() || c.isClientClosed() })
 		c.stayForJobs()

@@ -30,6 +30,8 @@ type Call struct {
 
 	// ForGuard is set by the catalog if the call is for one of the guard's tools.
 	ForGuard bool
+	// CanWait is set on a subscription that is no reason to start a process, and goes to the next that starts.
+	CanWait bool
 
 	// These are set by the stage that gives the call to its worker.
 	AtWork       bool   // from Sent until the worker's own response, or Finished

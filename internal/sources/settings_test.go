@@ -54,3 +54,20 @@ func TestSettingsFollowTheEnvironmentButForALogins(t *testing.T) {
 		t.Error("a flag does not count")
 	}
 }
+
+func TestLaunchFollowsTheFilesThatTheCommandNames(t *testing.T) {
+	const command = "python -m src.server --config=lab.yaml --store lab.sqlite run.log src"
+	for changed, want := range map[string]bool{"src/server.py": true, "lab.yaml": true, "lab.sqlite": false, "run.log": false, "src/model.py": false} {
+		t.Chdir(t.TempDir())
+		grow(t, "src/server.py")
+		before := sources.Launch(nil, strings.Fields(command))
+		grow(t, changed)
+		if counts := sources.Launch(nil, strings.Fields(command)) != before; counts != want {
+			t.Errorf("whether a change of %s counts is %v", changed, counts)
+		}
+	}
+	before := sources.Launch(nil, nil)
+	if t.Chdir(t.TempDir()); sources.Launch(nil, nil) == before {
+		t.Error("the folder does not count")
+	}
+}

@@ -49,7 +49,8 @@ func flagCombination(n uint64) stage.Options {
 	return options
 }
 
-// eachWorld runs 150 random steps for each seed, and then end. There is one seed for each combination of flags.
+// eachWorld runs 150 random steps for each seed, and then end. There is one seed for each combination of flags,
+// and it draws --lazy, --idle and --watch.
 func eachWorld(t *testing.T, end func(w *world)) {
 	useOwnHome(t)
 	log := journal.Open([]string{"server"})
@@ -57,9 +58,17 @@ func eachWorld(t *testing.T, end func(w *world)) {
 	for seed := range uint64(flagCombinations) {
 		r := rand.New(rand.NewPCG(seed, 3))
 		passed := t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
-			inBubble(t, flagCombination(seed), []*journal.Journal{nil, log}[r.IntN(2)], func(b *bench) {
+			options, flags := flagCombination(seed), around{watches: r.IntN(3) == 0}
+			if r.IntN(3) == 0 {
+				flags.shelf = shelf{}
+			}
+			if r.IntN(3) == 0 {
+				options.Idle = time.Minute
+			}
+			flags.inBubble(t, options, []*journal.Journal{nil, log}[r.IntN(2)], func(b *bench) {
 				w := &world{
-					bench: b, Rand: r, running: true, hasQueue: flagCombination(seed).MaxCalls > 0, ignoresProbes: r.IntN(3) == 0, jobClient: newJobClient(),
+					bench: b, Rand: r, running: flags.shelf == nil, restart: true, rests: options.Idle > 0,
+					hasQueue: options.MaxCalls > 0, ignoresProbes: r.IntN(3) == 0, jobClient: newJobClient(),
 					methods: map[int]string{}, responses: map[int]int{}, cancelled: map[int]bool{}, delivered: map[int]int{},
 				}
 				for range 150 {
@@ -76,7 +85,7 @@ func eachWorld(t *testing.T, end func(w *world)) {
 
 func TestEveryRequestGetsOneResponseUnlessCancelled(t *testing.T) {
 	eachWorld(t, func(w *world) {
-		if !w.running && w.restart {
+		if w.wantsServer() {
 			w.awaitStart()
 		}
 		if w.running || w.restart {
@@ -99,6 +108,12 @@ func TestEveryRequestGetsOneResponseUnlessCancelled(t *testing.T) {
 func TestNothingStaysOpenOnceALivingServerHasAnswered(t *testing.T) {
 	eachWorld(t, func(w *world) {
 		w.settle()
+		if !w.running && w.restart { // Subscriptions and notifications wait for a server that is asleep.
+			w.asked++
+			w.client(toolCall(w.asked))
+			w.observe()
+			w.settle()
+		}
 		w.collectEveryJob()
 		w.expectAllAnswered(nil)
 		w.expectNothingHeld()

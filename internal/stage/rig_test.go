@@ -42,6 +42,7 @@ type bench struct {
 	t     *testing.T
 	clock time.Time
 	store *jobstore.Store
+	around
 	// woken is set in a synctest bubble, where goroutines use the line too. Each use sends on it.
 	woken chan struct{}
 
@@ -57,6 +58,12 @@ type bench struct {
 	toolRuns []toolRun // that have yet to be answered
 }
 
+// around has the flags that are the host's business.
+type around struct {
+	shelf   shelf // --lazy, unless it is nil
+	watches bool
+}
+
 // newBench returns a line without jobs or added tools, whose server has started.
 func newBench(t *testing.T, options stage.Options) *bench {
 	return (&bench{t: t, clock: time.Unix(1e9, 0)}).connect(options, nil)
@@ -65,9 +72,14 @@ func newBench(t *testing.T, options stage.Options) *bench {
 // inBubble runs a test of a line that has goroutines, for jobs or added tools. Those read the bubble's clock.
 func inBubble(t *testing.T, options stage.Options, log *journal.Journal, test func(b *bench)) {
 	t.Helper()
+	around{}.inBubble(t, options, log, test)
+}
+
+func (a around) inBubble(t *testing.T, options stage.Options, log *journal.Journal, test func(b *bench)) {
+	t.Helper()
 	useOwnHome(t)
 	synctest.Test(t, func(t *testing.T) {
-		b := &bench{t: t, clock: time.Now(), woken: make(chan struct{}, 1)}
+		b := &bench{t: t, around: a, clock: time.Now(), woken: make(chan struct{}, 1)}
 		defer b.connect(options, log).close()
 		test(b)
 	})
@@ -87,10 +99,16 @@ func (b *bench) connect(options stage.Options, log *journal.Journal) *bench {
 		options.Tools[i].Start = b.toolStarter(options.Tools[i].Name)
 	}
 	b.store = jobstore.New("place", jobstore.Origin{Keeper: "keeper"})
-	b.Stack = stage.New(options, stage.Surroundings{
+	surroundings := stage.Surroundings{
 		Host: host{b}, Process: &b.process, Secrets: secret.New(nil, nil), Journal: log, Store: b.store,
-		WriteClient: func(data []byte) { b.written.Write(data) },
-	})
+		WriteClient: func(data []byte) { b.written.Write(data) }, Watches: b.watches,
+	}
+	if b.shelf != nil {
+		surroundings.Shelf = b.shelf
+		b.Stack = stage.New(options, surroundings)
+		return b
+	}
+	b.Stack = stage.New(options, surroundings)
 	b.process.next = line.Message{Kind: line.StartProcess}
 	b.start()
 	return b

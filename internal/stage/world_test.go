@@ -10,6 +10,7 @@ import (
 	"time"
 	"unicode"
 
+	"github.com/mcpguard/mcp-guard/internal/line"
 	"github.com/mcpguard/mcp-guard/internal/rawjson"
 )
 
@@ -29,7 +30,9 @@ type world struct {
 	owed         []wire // by the current server, the guard's own requests included
 	owedByClient []wire
 
-	running, restart bool
+	running, restart bool // restart tells that another process may follow
+	isFinishing      bool // the server's input has ended
+	rests            bool // under --idle
 	ignoresProbes    bool
 	hasQueue         bool
 
@@ -83,6 +86,8 @@ func (w *world) observe() {
 		w.workBegins(numberIn([]byte(strings.TrimLeftFunc(run, unicode.IsLetter))))
 	}
 	delete(w.did, toTool)
+	w.isFinishing = w.isFinishing || len(w.did[closeServer]) > 0
+	delete(w.did, closeServer)
 	if len(w.did[stopServer]) > 0 && w.running {
 		delete(w.did, stopServer)
 		w.serverDies()
@@ -106,7 +111,8 @@ func (w *world) clientGets(m wire) {
 		w.t.Fatalf("response %d to request %d, cancelled: %v", w.responses[id], id, w.cancelled[id])
 	}
 	w.noteJob(id, m)
-	mayBeRemembered := w.Jobs != nil && w.methods[id] == "tools/list"
+	mayBeRemembered := w.Jobs != nil && w.methods[id] == "tools/list" ||
+		(w.shelf != nil || w.Drain != nil) && slices.Contains([]string{"tools/list", "initialize", "server/discover"}, w.methods[id])
 	if m.Result != nil && m.Result.For != nil && *m.Result.For != w.workOf(id) && !mayBeRemembered {
 		w.t.Fatalf("request %d, %s, got the result of %d", id, w.methods[id], *m.Result.For)
 	}
@@ -115,7 +121,7 @@ func (w *world) clientGets(m wire) {
 func (w *world) serverGets(m wire) {
 	id := m.number()
 	switch {
-	case !w.running:
+	case !w.running || w.isFinishing:
 		w.t.Fatalf("request %d went to no server", id)
 	case !w.ignoresProbes || id < firstOwnID || m.Method != "tools/list":
 		w.owed = append(w.owed, m)
@@ -210,7 +216,25 @@ func (w *world) clientAnswers() {
 
 func (w *world) toolAnswers() { w.finishTool(resultFor(w.owedByTools()[0])) }
 
-func (w *world) serverDies() { w.restart, w.running, w.owed = w.crash(), false, nil }
+func (w *world) serverDies() {
+	w.restart, w.running, w.isFinishing, w.owed = w.crash(), false, false, nil
+}
+
+// wantsServer reports whether the line asks for a process. If it may be asleep, only time tells that.
+func (w *world) wantsServer() bool {
+	if w.running || !w.restart {
+		return false
+	}
+	if w.shelf == nil && w.Drain == nil {
+		return true
+	}
+	for range 20 {
+		if w.process.next.Kind != line.StartProcess {
+			w.wait(100 * time.Millisecond)
+		}
+	}
+	return w.process.next.Kind == line.StartProcess
+}
 
 func (w *world) serverStarts() {
 	w.running = true
@@ -218,7 +242,13 @@ func (w *world) serverStarts() {
 }
 
 func (w *world) step() {
-	switch n := w.IntN(24); {
+	switch n := w.IntN(26); {
+	case n == 24 && w.watches && w.IntN(2) == 0:
+		w.edit()
+	case n == 25 && w.rests:
+		w.idle()
+	case n > 20 && w.isFinishing:
+		w.serverDies()
 	case n < 5:
 		w.client(w.newRequest())
 	case n == 5:
@@ -239,7 +269,7 @@ func (w *world) step() {
 		w.clientAnswers()
 	case w.running:
 		w.serverAnswers()
-	case w.restart && n%2 == 0:
+	case n%2 == 0 && w.wantsServer():
 		w.serverStarts()
 	}
 	w.observe()
@@ -249,12 +279,14 @@ func (w *world) step() {
 func (w *world) settle() {
 	for quiet := 0; quiet < 2; w.observe() {
 		switch {
-		case !w.running && w.restart:
+		case w.wantsServer():
 			w.serverStarts()
 		case len(w.owed) > 0:
 			w.stdout(answer(w.takeOwed()))
 		case len(w.toolRuns) > 0:
 			w.toolAnswers()
+		case len(w.owedByClient) > 0 && w.watches: // A reload waits for these.
+			w.clientAnswers()
 		default:
 			w.wait(probeTimeout)
 			quiet++

@@ -3,6 +3,7 @@
 package drain
 
 import (
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -28,6 +29,7 @@ type Stage struct {
 	// matters has the rest of what is open, by a name of its own. A request of the server's has no timer.
 	matters    map[string]*line.Timer
 	lastActive time.Time
+	isGreeted  bool // the client has sent initialize
 
 	reload     *line.Ending // why the server is to be replaced once it has nothing open
 	held       []line.Message
@@ -44,6 +46,10 @@ func (s *Stage) LastActive() (_ time.Time, isQuiet bool) {
 
 // FromClient holds the requests that are for the next server.
 func (s *Stage) FromClient(m line.Message) {
+	if m.Method == mcp.Initialize { // The client no longer waits for server/discover, which the server may ignore.
+		s.isGreeted = true
+		maps.DeleteFunc(s.calls, func(c *line.Call, _ string) bool { return c.Method == mcp.Discover })
+	}
 	switch m.Kind {
 	case line.Reload:
 		s.reload = m.Ending
@@ -77,8 +83,9 @@ func (s *Stage) FromClient(m line.Message) {
 			return
 		}
 	}
-	s.ToServer(m)
-	s.reloadIfDone()
+	if s.ToServer(m); !m.InBatch {
+		s.reloadIfDone()
+	}
 }
 
 // continuesWork reports whether a request is for the process that is being replaced.
@@ -100,11 +107,11 @@ func questionName(c *line.Call, object []byte) string {
 
 func (s *Stage) request(m line.Message) {
 	c := m.Call
-	if !c.IsWork() || c.Method == mcp.Ping {
+	if isAwaited := c.IsWork() && c.Method != mcp.Ping || c.Method == mcp.Discover && !s.isGreeted; !isAwaited {
 		return
 	}
 	s.calls[c], s.lastActive = "", s.Now
-	if strings.HasPrefix(c.Method, "tasks/") {
+	if strings.HasPrefix(c.Method, "tasks/") && rawjson.Get(m.Params, "taskId") != nil {
 		s.calls[c] = taskName(m.Params)
 	} else if len(s.matters) > 0 && isAnswer(m.Params) {
 		s.close(questionName(c, m.Params))

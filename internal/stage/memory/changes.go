@@ -75,10 +75,22 @@ func (sub *subscription) wants(k kind) bool {
 // subscribe answers for a server that is asleep, as some clients wait for that while they connect.
 func (s *Stage) subscribe(m line.Message) {
 	sub := &subscription{wanted: bytes.Clone(rawjson.Get(m.Params, "notifications"))}
-	if s.subscriptions[m.Call] = sub; !s.isDormant || s.handshake() == nil {
+	if s.subscriptions[m.Call] = sub; s.isDormant {
+		s.acknowledge(m.Call)
+		// Lists cannot change without a process, but only a process can watch a resource.
+		m.Call.CanWait = sub.isAcknowledged && !hasElements(rawjson.Get(sub.wanted, mcp.ResourceSubscriptions))
+	}
+}
+
+func hasElements(array []byte) bool { return len(slices.Collect(rawjson.Elements(array))) > 0 }
+
+// acknowledge does so for the server, if nobody has yet, and the server's capabilities are known.
+func (s *Stage) acknowledge(c *line.Call) {
+	sub := s.subscriptions[c]
+	if sub == nil || sub.isAcknowledged || s.handshake() == nil {
 		return
 	}
-	ack, resources := emptyAcknowledgement(m.Call), rawjson.Get(sub.wanted, mcp.ResourceSubscriptions)
+	ack, resources := emptyAcknowledgement(c), rawjson.Get(sub.wanted, mcp.ResourceSubscriptions)
 	if resources != nil && string(rawjson.Get(s.handshake(), "capabilities", "resources", "subscribe")) == "true" {
 		ack = ack.With(rawjson.Set(ack.Raw, resources, "params", "notifications", mcp.ResourceSubscriptions))
 	}
@@ -86,7 +98,7 @@ func (s *Stage) subscribe(m line.Message) {
 }
 
 func (s *Stage) announce(k kind) {
-	if s.context == nil || s.known[mcp.Initialize].Result != nil {
+	if s.context == nil {
 		s.ToClient(line.Notify(k.changed(), nil))
 		return
 	}

@@ -128,7 +128,7 @@ func (s *Stage) FinishLesson() {
 	if !l.isFinishing || s.isDormant || s.handshake() == nil || s.isLessonComplete() || s.fetching > 0 {
 		return
 	}
-	if s.known[mcp.Initialize].Result != nil && !l.isInitialized {
+	if s.context == nil && !l.isInitialized {
 		l.isInitialized = true
 		s.ToServer(line.Notify(mcp.Initialized, nil))
 	}
@@ -138,11 +138,7 @@ func (s *Stage) FinishLesson() {
 // standIn returns the answer for a server under --watch that has never started: it has nothing yet, and may get anything.
 func standIn(c *line.Call, params []byte) Answer {
 	if k, isList := kindOf(c.Method); isList {
-		list := rawjson.Set(nil, []byte("[]"), k.member)
-		if c.Stateless {
-			list = rawjson.Set(rawjson.Set(list, []byte("0"), "ttlMs"), []byte(`"private"`), "cacheScope")
-		}
-		return Answer{Result: list}
+		return Answer{Result: mcp.Cacheable(rawjson.Set(nil, []byte("[]"), k.member), c.Stateless)}
 	}
 	if c.Method != mcp.Initialize { // More servers know initialize than server/discover, so the client is to try that.
 		return Answer{Error: rawjson.Get(c.Refuse(mcp.CodeMethodNotFound, "Method not found").Raw, "error")}

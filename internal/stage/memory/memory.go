@@ -37,13 +37,14 @@ type Stage struct {
 	readings map[string]*reading          // by method and next cursor
 	// open has the requests that memory could answer or learn from, with their params.
 	open    map[*line.Call][]byte
-	context []byte // the params that a request of the guard's needs in the stateless revision
+	context []byte // the params that a request of the guard's needs; nil unless the client is stateless
 
 	subscriptions map[*line.Call]*subscription
 	lesson        lesson
 	fetching      int  // how many lists the guard is reading
 	standsIn      bool // for a server that has never started
 	isDormant     bool // from when the server falls asleep until the next is ready, unless that has other code
+	isBroken      bool // the last start has failed
 	isGone        bool
 	isBlocked     bool
 	cameLater     bool // the client is not the first
@@ -109,18 +110,19 @@ func (s *Stage) request(m line.Message) bool {
 	k, isList := kindOf(c.Method)
 	switch {
 	case c.Method == mcp.Listen:
-		s.subscribe(m)
-		return false
 	case c.Method == mcp.Initialize:
-		s.hasRoots = rawjson.Present(rawjson.Get(m.Params, "capabilities", "roots"))
+		s.context, s.hasRoots = nil, rawjson.Present(rawjson.Get(m.Params, "capabilities", "roots"))
 	case c.IsOwn() && !isList, !isList && c.Method != mcp.Discover && c.Method != mcp.Ping && c.Method != mcp.SetLevel:
 		return false
 	}
-	if c.Stateless && s.context == nil {
+	if c.Stateless && c.Method != mcp.Initialize {
 		s.context = mcp.Context(m.Params)
 	}
 	isHandshake := c.Method == mcp.Initialize || c.Method == mcp.Discover
-	s.recall(m)
+	if s.recall(m); c.Method == mcp.Listen {
+		s.subscribe(m)
+		return false
+	}
 	if (s.isDormant || s.isBlocked && !c.IsOwn() && !isHandshake || isHandshake && s.cameLater) && s.answer(c, m.Params) {
 		return true
 	}
@@ -137,6 +139,10 @@ func (s *Stage) request(m line.Message) bool {
 func (s *Stage) answer(c *line.Call, params []byte) bool {
 	answer, isKnown := s.known[c.Method]
 	k, isList := kindOf(c.Method)
+	if !isKnown && s.standsIn && s.isBroken && c.Method != mcp.Ping && c.Method != mcp.SetLevel {
+		answer, isKnown = standIn(c, params), true
+		s.known[c.Method] = answer
+	}
 	switch {
 	case c.Method == mcp.Ping, c.Method == mcp.SetLevel && s.declares("logging"):
 		answer = Answer{Result: []byte("{}")}
@@ -144,6 +150,10 @@ func (s *Stage) answer(c *line.Call, params []byte) bool {
 		return false
 	case isList && !c.IsOwn():
 		s.given[c.Method] = k.digestOf(answer)
+		// A client that tired of server/discover during the first start has left the lists of the handshake revisions.
+		if answer.Result != nil && s.known[mcp.Initialize].Result != nil && rawjson.Get(answer.Result, "ttlMs") == nil {
+			answer.Result = mcp.Cacheable(answer.Result, c.Stateless)
+		}
 	}
 	delete(s.open, c)
 	if s.isDormant || c.Method == mcp.SetLevel {
@@ -175,7 +185,7 @@ func (s *Stage) declares(capability string) bool {
 func (s *Stage) answerStalled() {
 	for _, c := range line.InOrder(maps.Keys(s.open)) {
 		_, isList := kindOf(c.Method)
-		if c.AtWork && (isList || c.Method == mcp.Ping) && !s.lesson.abandoned[c] && s.answer(c, s.open[c]) {
+		if (isList || c.Method == mcp.Ping) && !s.lesson.abandoned[c] && s.answer(c, s.open[c]) {
 			s.ToServer(c.Cancel(""))
 		}
 	}
@@ -198,7 +208,7 @@ func (s *Stage) FromServer(m line.Message) {
 			return
 		}
 	case line.Ready:
-		s.isDormant = false
+		s.isDormant, s.isBroken = false, false
 		if m.Raw != nil {
 			s.known[m.Method] = answerIn(m)
 			s.lesson.answers[m.Method] = s.known[m.Method]
@@ -206,12 +216,19 @@ func (s *Stage) FromServer(m line.Message) {
 		s.ToClient(m)
 		s.compareLists()
 		return
+	case line.Sent:
+		if s.lesson.abandoned[m.Call] {
+			return
+		}
 	case line.Asleep:
 		s.isDormant = true
+		for _, c := range line.InOrder(maps.Keys(s.subscriptions)) {
+			s.acknowledge(c)
+		}
 	case line.Ended:
 		clear(s.readings)
 		clear(s.lesson.answers)
-		if s.isGone = m.Ending.Final; m.Ending.IsFailedStart {
+		if s.isGone, s.isBroken = m.Ending.Final, m.Ending.IsFailedStart; s.isBroken {
 			s.forgetLesson()
 		}
 	}
@@ -225,11 +242,7 @@ func (s *Stage) response(params []byte, m line.Message) {
 	delete(s.lesson.abandoned, c)
 	switch k, isList := kindOf(c.Method); {
 	case m.Failure != nil && m.Failure.IsFailedStart && !isAbandoned:
-		s.isDormant = true
-		if _, isKnown := s.known[c.Method]; !isKnown && s.standsIn && c.Method != mcp.Ping && c.Method != mcp.SetLevel {
-			s.known[c.Method] = standIn(c, params)
-		}
-		if s.answer(c, params) {
+		if s.isDormant, s.isBroken = true, true; s.answer(c, params) {
 			return
 		}
 	case m.Failure != nil:

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/mcpguard/mcp-guard/internal/line"
+	"github.com/mcpguard/mcp-guard/internal/mcp"
 )
 
 // A tenure is what is known of one process, to decide what follows its end.
@@ -48,8 +49,8 @@ func (s *Stage) processEnded(end line.Ending) {
 	s.failedStarts++
 
 	next, words := s.sequelOf(t, end)
-	end.HadState, end.Final = t.gotToolCall, next == endedForGood
 	end.IsFailedStart = next == endedToSleep && (t.dismissal == 0 && !t.hasAnswered || s.failedStarts >= crashLoop)
+	end.HadState, end.Final = t.gotToolCall && !end.IsFailedStart, next == endedForGood
 	if t.dismissal != 0 {
 		end.Cause, end.Hint = t.cause, ""
 	}
@@ -60,7 +61,7 @@ func (s *Stage) processEnded(end line.Ending) {
 	if !end.Final {
 		s.cancelServerRequests()
 	}
-	if lostWork := s.failOrphans(open, end); lostWork || words != "" || !end.Clean {
+	if lostWork := s.failOrphans(open, end, t.dismissal == line.Reload || t.dismissal == line.Rest); lostWork || words != "" || !end.Clean {
 		s.Say(end.Cause + words + line.HintLine(end.Hint))
 	}
 	s.on(next)
@@ -94,8 +95,8 @@ func (s *Stage) sequelOf(t tenure, end line.Ending) (_ event, words string) {
 }
 
 // failOrphans fails the calls that a server had when it ended, and those that waited for a start which failed.
-// A subscription goes to the next server instead.
-func (s *Stage) failOrphans(orphans []*line.Call, end line.Ending) (lostWork bool) {
+// A subscription goes to the next server instead, and a ping that a gentle stop did not wait for is answered.
+func (s *Stage) failOrphans(orphans []*line.Call, end line.Ending, isGentle bool) (lostWork bool) {
 	if end.IsFailedStart {
 		s.takeBacklog(func(m line.Message) {
 			if m.Kind == line.Request {
@@ -106,7 +107,9 @@ func (s *Stage) failOrphans(orphans []*line.Call, end line.Ending) (lostWork boo
 	var subscriptions []line.Message
 	for _, c := range orphans {
 		if request, found := s.settings.subscription(c); found && !end.Final {
-			subscriptions = append(subscriptions, request)
+			c.CanWait, subscriptions = true, append(subscriptions, request)
+		} else if c.Method == mcp.Ping && !c.IsOwn() && isGentle {
+			s.answer(c.Reply([]byte("{}")))
 		} else {
 			lostWork = lostWork || c.IsWork()
 			s.answer(c.Fail(s.failure))

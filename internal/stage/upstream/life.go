@@ -5,8 +5,6 @@ import (
 	"time"
 
 	"github.com/mcpguard/mcp-guard/internal/line"
-	"github.com/mcpguard/mcp-guard/internal/mcp"
-	"github.com/mcpguard/mcp-guard/internal/rawjson"
 )
 
 const (
@@ -109,12 +107,8 @@ func (s *Stage) wakeOrEnd() {
 	}
 }
 
-// needsProcess is false for a subscription to changes of lists, which cannot come about without one.
 func (s *Stage) needsProcess(m line.Message) bool {
-	if m.Method == mcp.Listen && s.isConnected {
-		return s.processes == 0 && rawjson.Get(m.Params, "notifications", mcp.ResourceSubscriptions) != nil
-	}
-	return m.Kind == line.Unreadable || s.backlogged[m.Call]
+	return m.Kind == line.Unreadable || s.backlogged[m.Call] && !m.Call.CanWait
 }
 
 // dismiss has the process end, for a Replace, a Reload or a Rest.

@@ -126,7 +126,8 @@ func (s *Stage) post(m line.Message) {
 		}
 	case asleep: // The next process will know nothing that a notification could change.
 		if m.Kind == line.Request || m.Kind == line.Unreadable {
-			s.keep(m.Clone())
+			m.InBatch = m.InBatch && !m.Call.CanWait // Otherwise the sleep ends here, and the rest of the batch is kept too.
+			s.keep(cloneInBatch(m))
 			s.wakeOrEnd()
 		}
 	default:
@@ -184,7 +185,9 @@ func (s *Stage) cancel(m line.Message) {
 	c := m.Call
 	s.settings.forget(c)
 	if !s.sent.has(c) {
-		delete(s.backlogged, c)
+		if delete(s.backlogged, c); s.state == asleep { // No start may come to empty the backlog.
+			s.keepFirst(nil)
+		}
 		return
 	}
 	s.sent.giveUp(c)
@@ -240,6 +243,9 @@ func (s *Stage) response(m line.Message) {
 		s.ToClient(m)
 		return
 	}
+	if s.outlivesProcess(c) {
+		return
+	}
 	if s.sent.answered(&m); !m.Failed {
 		s.tenure.hasAnswered, s.isConnected = true, true
 	}
@@ -250,6 +256,12 @@ func (s *Stage) response(m line.Message) {
 		}
 	}
 	s.answer(m)
+}
+
+// outlivesProcess is true of a subscription while the guard stops its server. Servers end
+// those when their input ends, but the client still wants it, and the next process gets it.
+func (s *Stage) outlivesProcess(c *line.Call) bool {
+	return c != nil && c.Method == mcp.Listen && s.tenure.dismissal != 0
 }
 
 func (s *Stage) answer(response line.Message) {
@@ -268,8 +280,11 @@ func (s *Stage) notification(m line.Message) {
 	case mcp.Cancelled:
 		var found bool
 		if m, found = s.asked.cancel(m); !found {
-			// The server has ended a subscription, so no restart brings that back.
-			s.settings.forget(s.sent.subscription(&m, "requestId"))
+			c := s.sent.subscription(&m, "requestId")
+			if s.outlivesProcess(c) {
+				return
+			}
+			s.settings.forget(c) // The server has ended a subscription, so no restart brings that back.
 		}
 	}
 	if m.Method == mcp.Acknowledged || s.sent.renamesAll {
