@@ -4,7 +4,7 @@
 //
 // This package runs one-off scripts, and joins the parts. Package arguments checks a call, launch starts
 // its process in a workspace, capture collects the output, and result composes the answer. Package
-// session does the same for cells, and runlog tells the user.
+// session does the same for cells, record keeps those in a notebook, and runlog tells the user.
 //
 // Scripts run with the user's own rights. This is no sandbox.
 //
@@ -55,6 +55,9 @@ type Options struct {
 	// MaxOutput is how many bytes a script's two streams may have together. More ends the script.
 	// Zero means 10 MiB, or with Jobs that a longer stream loses its middle and ends nothing.
 	MaxOutput int
+	// OutputDir, from [PrepareOutputDir], gets sessions' records and MCP_OUTPUT_DIR folders, for good.
+	// If it is empty, they go to the guard's own folder for 30 days.
+	OutputDir string
 	// Structured says which clients get structuredContent.
 	Structured Structured
 	// ServerCommand starts the server that the tool is added to. The description names its interpreter, if the command shows one.
@@ -92,8 +95,14 @@ func New(o Options) *Runtime {
 		options: o, settings: settings, slots: make(chan struct{}, cmp.Or(o.MaxRunning, maxRunning)),
 		masker: secret.New(os.Environ(), os.Args), log: runlog.Log{File: o.Log, Stderr: o.Stderr},
 	}
+	r.workspaces.OutputDir = o.OutputDir
 	r.sessions = session.NewTable(r.masker, &r.log, &r.workspaces)
 	return r
+}
+
+// PrepareOutputDir makes the folder that a user has named, checks that it can be written to, and returns its absolute path.
+func PrepareOutputDir(path string) (string, error) {
+	return workspace.Prepare(arguments.ExpandHome(path))
 }
 
 // Definition returns the tool's entry for tools/list.

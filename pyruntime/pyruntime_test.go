@@ -18,7 +18,6 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/mcpguard/mcp-guard/internal/jobstore"
-	"github.com/mcpguard/mcp-guard/internal/private"
 	"github.com/mcpguard/mcp-guard/internal/testkit"
 	"github.com/mcpguard/mcp-guard/pyruntime/capture"
 )
@@ -158,14 +157,14 @@ func TestFoldersAreClearedWhenEmptyOrOld(t *testing.T) {
 	r := newRuntime(t, Options{})
 	const save = `import os; print(os.environ["MCP_OUTPUT_DIR"], end=""); open(os.environ["MCP_OUTPUT_DIR"] + "/f", "w")`
 	old, young := field(callTool(t, r, save, nil), "stdout"), field(callTool(t, r, save, nil), "stdout")
-	past := time.Now().Add(-private.KeepFor - time.Hour)
+	past := time.Now().Add(-30*24*time.Hour - time.Hour)
 	uncollected, live := field(callTool(t, r, save, nil), "stdout"), field(callTool(t, r, save, object{"session": "a"}), "stdout")
 	defer r.Close()
 	jobs := jobstore.New("place", jobstore.Origin{Keeper: "keeper"})
 	jobs.End(jobs.Add(jobstore.Job{}), jobstore.Ending{Status: jobstore.Done, Result: []byte(uncollected + "/f")})
 	jobs.Close(t.Context())
 	_ = filepath.Walk(filepath.Dir(old), func(path string, _ os.FileInfo, _ error) error { return os.Chtimes(path, past, past) })
-	_ = os.WriteFile(young+"/f", []byte("new"), 0o600)
+	_ = os.Chtimes(young+"/f", past, past.Add(2*time.Hour))
 	callTool(t, New(r.options), "pass", nil)
 	left, _ := filepath.Glob(filepath.Join(filepath.Dir(old), "*[0-9]"))
 	if want := slices.Sorted(slices.Values([]string{young, uncollected, live})); !slices.Equal(left, want) {

@@ -12,6 +12,7 @@ import (
 	"github.com/mcpguard/mcp-guard/pyruntime/capture"
 	"github.com/mcpguard/mcp-guard/pyruntime/launch"
 	"github.com/mcpguard/mcp-guard/pyruntime/result"
+	"github.com/mcpguard/mcp-guard/pyruntime/workspace"
 )
 
 // runScript answers a call that has a process of its own.
@@ -30,13 +31,16 @@ func (r *Runtime) runScript(ctx context.Context, raw []byte, settings arguments.
 	}
 	space := r.workspaces.New()
 	j.AvoidRoot(space.Folder)
+	j.Note(space.Trouble)
 	ended := r.log.Begin(j)
 	run := &result.Run{Job: j, Space: space, Capture: capture.New(j, space, r.masker.With(j.Variables(), j.Args), followers)}
+	before := workspace.List(j.Dir)
 	var process *child.Process
 	if run.Python, process, run.LaunchError = launch.Start(j, space); run.LaunchError == nil {
 		await(ctx, process, run)
 	}
 	run.Finish(run.TimedOut)
+	run.Changed = space.Changed(before, j.Dir)
 	if ctx.Err() != nil {
 		r.log.SayDetached(run.Detached)
 	}

@@ -72,6 +72,8 @@ func guardConfig(c *cli.Context) (proxy.Config, error) {
 		return config, usagef(c, "--python and --max-timeout set up the python_runtime tool; add --python-runtime")
 	case c.IsSet("max-output") || c.IsSet("structured"):
 		return config, usagef(c, "--max-output and --structured set up the python_runtime tool; add --python-runtime")
+	case c.IsSet("output-dir"):
+		return config, usagef(c, "--output-dir sets up the python_runtime tool; add --python-runtime")
 	}
 	return config, nil
 }

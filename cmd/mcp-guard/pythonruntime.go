@@ -19,6 +19,7 @@ import (
 func runtimeFlags() []cli.Flag {
 	return []cli.Flag{
 		&cli.StringFlag{Name: "python", TakesFile: true, Usage: "run python_runtime's scripts with the interpreter at `PATH` by default"},
+		&cli.StringFlag{Name: "output-dir", TakesFile: true, Usage: "keep sessions' notebooks and scripts' files under `DIR`, and never delete them"},
 		newFlag("max-timeout", "10m", parsePositiveTime, "let no script run longer than `TIME`; with --jobs the default is 24h"),
 		newFlag("max-output", "10MiB", parseSize, "end a script that prints more than `SIZE`; with --jobs, only if this is given"),
 		newFlag("structured", "auto", parseStructured, "give python_runtime's results structuredContent `WHEN`: auto, always or never"),
@@ -77,6 +78,11 @@ func pythonTool(c *cli.Context, config proxy.Config) (tool tools.Tool, closeTool
 	}
 	if c.IsSet("max-output") {
 		options.MaxOutput = valueOf[int](c, "max-output")
+	}
+	if c.IsSet("output-dir") {
+		if options.OutputDir, err = pyruntime.PrepareOutputDir(c.String("output-dir")); err != nil {
+			return tool, nil, usagef(c, "--output-dir %q cannot be used: %w", c.String("output-dir"), err)
+		}
 	}
 	var log *noise.Log
 	if c.String("log") != "" {

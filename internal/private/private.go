@@ -83,7 +83,7 @@ func Replace(path string, content []byte, prepare func(*os.File) error) error {
 	}
 	err = errors.Join(err, file.Close())
 	if err == nil {
-		err = rename(file.Name(), path)
+		err = Rename(file.Name(), path)
 	}
 	if err != nil {
 		_ = os.Remove(file.Name())
@@ -91,8 +91,8 @@ func Replace(path string, content []byte, prepare func(*os.File) error) error {
 	return err
 }
 
-// rename tries again on Windows, where a file cannot be replaced while someone reads it.
-func rename(from, to string) error {
+// Rename tries again on Windows, where a file cannot be replaced while someone reads it.
+func Rename(from, to string) error {
 	err := os.Rename(from, to)
 	for pause := time.Millisecond; err != nil && runtime.GOOS == "windows" && pause < time.Second; pause *= 2 {
 		time.Sleep(pause)

@@ -70,7 +70,7 @@ func TestSweepSparesWhatIsRecentHeldOrNeeded(t *testing.T) {
 	defer Hold(filepath.Join(folder, "held"))()
 	_ = filepath.Walk(folder, func(path string, _ os.FileInfo, _ error) error { return os.Chtimes(path, then, then) })
 	_ = os.WriteFile(filepath.Join(folder, "recent", "deep", "run.csv"), []byte("1"), 0o600)
-	Sweep(folder, func(stem string) bool { return stem == "needed" })
+	Sweep(folder, KeepFor, func(stem string) bool { return stem == "needed" })
 	for stem, want := range stays {
 		left, _ := filepath.Glob(filepath.Join(folder, stem+"*"))
 		if want && len(left) < 2 || !want && len(left) > 0 {

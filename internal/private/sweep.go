@@ -11,7 +11,7 @@ import (
 	"github.com/gofrs/flock"
 )
 
-// KeepFor is how long the output of scripts and jobs stays on the disk after its last change.
+// KeepFor is how long jobs and handshakes stay on the disk after its last change.
 const KeepFor = 7 * 24 * time.Hour
 
 const lockSuffix = ".lock"
@@ -42,16 +42,17 @@ func IsHeld(path string) bool {
 }
 
 // Sweep removes old work from a folder. Entries whose names agree up to the first dot, their stem, stay or
-// go together. They stay if any file in them has changed within [KeepFor], or the stem is held or needed.
-func Sweep(folder string, isNeeded func(stem string) bool) {
+// go together. They stay if any file in them has changed within keepFor, or the stem is held or needed.
+func Sweep(folder string, keepFor time.Duration, isNeeded func(stem string) bool) {
 	entries, _ := os.ReadDir(folder)
 	groups := map[string][]string{}
 	for _, entry := range entries {
 		stem, _, _ := strings.Cut(strings.TrimPrefix(entry.Name(), "."), ".")
 		groups[stem] = append(groups[stem], filepath.Join(folder, entry.Name()))
 	}
+	isRecent := func(path string) bool { return mayBeRecent(path, keepFor) }
 	for stem, paths := range groups {
-		if slices.ContainsFunc(paths, mayBeRecent) || IsHeld(filepath.Join(folder, stem)) || isNeeded(stem) {
+		if slices.ContainsFunc(paths, isRecent) || IsHeld(filepath.Join(folder, stem)) || isNeeded(stem) {
 			continue
 		}
 		for _, path := range paths {
@@ -60,10 +61,10 @@ func Sweep(folder string, isNeeded func(stem string) bool) {
 	}
 }
 
-// mayBeRecent reports whether anything at or under a path has changed within KeepFor, or cannot be read.
-func mayBeRecent(path string) (recent bool) {
+// mayBeRecent reports whether anything at or under a path has changed within keepFor, or cannot be read.
+func mayBeRecent(path string, keepFor time.Duration) (recent bool) {
 	_ = filepath.Walk(path, func(_ string, info fs.FileInfo, err error) error {
-		recent = err != nil || time.Since(info.ModTime()) <= KeepFor
+		recent = err != nil || time.Since(info.ModTime()) <= keepFor
 		if recent {
 			return fs.SkipAll
 		}

@@ -111,7 +111,7 @@ func (s *Shelf) Store(keys []string, memory Memory) {
 				_ = private.Replace(path, sealed(body), nil)
 			}
 		}
-		private.Sweep(folder, func(string) bool { return false })
+		private.Sweep(folder, private.KeepFor, func(string) bool { return false })
 	})
 }
 

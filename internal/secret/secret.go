@@ -103,8 +103,19 @@ func (m *Masker) Text(foreign string) string {
 	if m == nil {
 		return foreign
 	}
-	s := &Stream{masker: m, whole: true}
-	start := slices.Clone(s.Mask([]byte(foreign)))
+	return (&Stream{masker: m, whole: true}).all(foreign)
+}
+
+// KnownText hides only known values. It suits source code, where "token=x" must stay as it is.
+func (m *Masker) KnownText(foreign string) string {
+	if m == nil || len(m.known) == 0 {
+		return foreign
+	}
+	return (&Stream{masker: m, whole: true, knownOnly: true}).all(foreign)
+}
+
+func (s *Stream) all(text string) string {
+	start := slices.Clone(s.Mask([]byte(text)))
 	return string(append(start, s.Flush()...))
 }
 

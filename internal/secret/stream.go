@@ -18,9 +18,11 @@ const (
 // nobody is shown. One goroutine may use it at a time. A nil Stream hides nothing.
 type Stream struct {
 	masker *Masker
-	whole  bool               // nobody waits for the output, so holding it back costs nothing
-	found  func(value string) // if set, it is told each labelled value
-	stops  *pairs             // if nil, no byte is skipped
+	whole  bool // nobody waits for the output, so holding it back costs nothing
+	// knownOnly leaves labelled values as they are.
+	knownOnly bool
+	found     func(value string) // if set, it is told each labelled value
+	stops     *pairs             // if nil, no byte is skipped
 
 	// Positions count the bytes that have been added to held.
 	held       []byte
@@ -129,7 +131,9 @@ func (s *Stream) step(c byte) {
 		before = s.seen[len(s.seen)-1]
 	}
 	s.matchKnown(c, before, at)
-	s.readLabelled(c, at)
+	if !s.knownOnly {
+		s.readLabelled(c, at)
+	}
 	s.see(s.held[len(s.held)-1:])
 }
 

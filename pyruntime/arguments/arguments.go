@@ -41,7 +41,7 @@ type Job struct {
 	Env       map[string]string
 	Timeout   time.Duration
 	OwnResult bool
-	Notes     []string // what the caller should know of its arguments
+	Notes     []string // what the caller should know besides how the code ended
 
 	Session               string // empty for a process of its own
 	Reset                 bool
@@ -56,6 +56,13 @@ func (j *Job) Variables() (env []string) {
 	return env
 }
 
+// Note adds a sentence for the caller, unless it is empty.
+func (j *Job) Note(sentence string) {
+	if sentence != "" {
+		j.Notes = append(j.Notes, sentence)
+	}
+}
+
 // Parse checks a call's arguments. Its error is written for the caller.
 func Parse(raw []byte, settings Settings) (*Job, error) {
 	if rawjson.Present(raw) && !rawjson.IsObject(raw) {
@@ -64,7 +71,7 @@ func Parse(raw []byte, settings Settings) (*Job, error) {
 	f := newFields(raw)
 	j := &Job{
 		Settings:  settings,
-		Inline:    f.text("inlineScript"),
+		Inline:    withoutFence(f.text("inlineScript")),
 		Python:    f.interpreter(settings.DefaultPython),
 		Args:      append(f.list("scriptArguments"), f.list("arguments")...),
 		Stdin:     f.input(),

@@ -10,7 +10,7 @@ const Name = "python_runtime"
 
 const description = `Run Python on the user's machine and return its output. It is no sandbox: the code has the user's own rights, files and network.
 
-Give inlineScript (source code) or scriptPath. For work in several steps, or with data that is slow to load or compute, also give a session name: calls with that name share their variables as notebook cells do, also after an error, and a last expression's value comes back. Without a session each call is a new process, and only what it prints comes back.
+Give inlineScript (source code) or scriptPath. For work in several steps, or with data that is slow to load or compute, also give a session name: calls with that name share their variables as notebook cells do, also after an error, a last expression's value and what display(x) shows come back, and the cells are saved as a Jupyter notebook. Without a session each call is a new process, and only what it prints comes back.
 
 matplotlib figures come back as images after plt.show() or savefig(). Files saved in the folder os.environ["MCP_OUTPUT_DIR"] come back as images or paths. Long output is cut and saved to a file%s. Child processes end with the script or session`
 

@@ -93,7 +93,7 @@ func (f *fields) flag(field string) bool {
 }
 
 func (f *fields) path(field string, wantFolder bool) string {
-	path := expandHome(f.text(field))
+	path := ExpandHome(f.text(field))
 	if path == "" {
 		return ""
 	}
@@ -127,8 +127,8 @@ func (f *fields) list(field string) (args []string) {
 	return args
 }
 
-// expandHome replaces a leading ~ with the home folder, if there is one.
-func expandHome(path string) string {
+// ExpandHome replaces a leading ~ with the home folder, if there is one.
+func ExpandHome(path string) string {
 	home, err := os.UserHomeDir()
 	if err != nil || !strings.HasPrefix(path, "~") || len(path) > 1 && !os.IsPathSeparator(path[1]) {
 		return path

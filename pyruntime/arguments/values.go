@@ -14,10 +14,10 @@ import (
 )
 
 func (f *fields) interpreter(fallback string) string {
-	python := expandHome(f.text("pythonExecutable"))
+	python := ExpandHome(f.text("pythonExecutable"))
 	switch {
 	case python == "":
-		return expandHome(fallback)
+		return ExpandHome(fallback)
 	case python != "python" && python != "python3" && !filepath.IsAbs(python), len(python) > 4096:
 		f.reject("pythonExecutable", "must be an absolute path, python or python3, not %.300q", python)
 	}

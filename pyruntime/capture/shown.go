@@ -32,9 +32,20 @@ func (o *Stream) Field(room int) string {
 	return o.cut(string(o.read(0, cutField)), string(tail), cutField)
 }
 
+// Ends returns the start and the end of a long stream, each passed through mask, with words between that lead to the rest.
+func (o *Stream) Ends(mask func(string) string) string {
+	const margin = 16 << 10 // The rest of a secret that the cut has split may lie here, where no masker knows it.
+	head, tail := mask(string(o.read(0, cutField))), mask(string(o.read(max(0, o.size-cutField), cutField)))
+	return noise.First(head, max(0, len(head)-margin)) + o.gap() + noise.Last(tail, max(0, len(tail)-margin))
+}
+
+func (o *Stream) gap() string {
+	return fmt.Sprintf("\n[... cut: %s has %d bytes; %s ...]\n", o.name, o.printed, o.keep())
+}
+
 // cut joins the start and the end of the stream, and puts the warnings that they lack between them.
 func (o *Stream) cut(head, tail string, room int) string {
-	gap := fmt.Sprintf("\n[... cut: %s has %d bytes; %s ...]\n", o.name, o.printed, o.keep())
+	gap := o.gap()
 	room = max(0, room-len(gap))
 	// The choice of warnings depends on what is shown, so their room is set aside first.
 	forWarnings := min(maxWarningText, room/4)

@@ -13,6 +13,7 @@ from types import CodeType
 from typing import Any
 
 MAX_VALUE = 4000  # characters
+MAX_TRACEBACK = 100_000
 CO_COROUTINE = 0x80  # as in inspect, which is slow to import
 WORKER_FOLDER = os.path.dirname(__file__)
 
@@ -50,7 +51,7 @@ class Interpreter:
         if value is None:
             return None
         self.names["_"] = self.value = value
-        return bounded(repr(value))
+        return repr(value)
 
     def wait_for(self, coroutine: Any) -> Any:
         import asyncio
@@ -83,6 +84,14 @@ def bounded(text: str) -> str:
         return text
     half = MAX_VALUE // 2
     return f"{text[:half]} [... cut: the repr has {len(text)} characters ...] {text[-half:]}"
+
+
+def describe_error(error: BaseException, report: str) -> dict[str, str]:
+    """Return an exception for the session's record. Only ends are cut, so that the guard can still find secrets."""
+    value = ""
+    with contextlib.suppress(Exception):
+        value = str(error)
+    return {"name": type(error).__name__, "value": value[:MAX_VALUE], "traceback": report[:MAX_TRACEBACK]}
 
 
 def exit_code(error: BaseException) -> tuple[int, str]:

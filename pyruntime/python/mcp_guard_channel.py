@@ -19,7 +19,7 @@ from os import write
 from queue import SimpleQueue
 from typing import Any, TextIO
 
-BEGIN, REPLY, END, BACKGROUND = b"B", b"R", b"E", b"T"
+BEGIN, REPLY, END, BACKGROUND, DISPLAY = b"B", b"R", b"E", b"T", b"D"
 
 # A record stays under 512 bytes, so no other writer's output can land inside it.
 RECORD_DATA = 448
@@ -45,6 +45,7 @@ class Channel:
         # No text has the first byte, so even a dump of the worker's variables is no mark.
         self.mark = b"\xff" + self.lines.readline().strip()
         self.earlier_threads: set[threading.Thread] = set()
+        self.in_cell = False
         self.next_line: Callable[[], bytes] = self.lines.readline
         if sys.platform == "win32":
             requests: SimpleQueue[bytes] = SimpleQueue()
@@ -63,7 +64,7 @@ class Channel:
         requests.put(b"")
 
     def close(self) -> None:
-        self.earlier_threads = set()
+        self.earlier_threads, self.in_cell = set(), False
         while self.copies:
             with contextlib.suppress(OSError):
                 os.close(self.copies.pop())

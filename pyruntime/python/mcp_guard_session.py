@@ -15,8 +15,10 @@ from json import dumps  # A cell may replace the module's function.
 from types import FrameType
 from typing import Any
 
+import mcp_guard_display
+import mcp_guard_edits
 import mcp_guard_imports
-from mcp_guard_cell import Interpreter, exit_code
+from mcp_guard_cell import Interpreter, bounded, describe_error, exit_code
 from mcp_guard_channel import BEGIN, END, REPLY, Channel, Streams
 from mcp_guard_native import NativeBuffers
 
@@ -91,8 +93,11 @@ class Worker:
         # An interrupted cell has little time to end, so its figures wait for the next.
         if "matplotlib.figure" in sys.modules and "MCP_OUTPUT_DIR" in os.environ and not self.saw_interrupt:
             self.attempt(lambda: __import__("mcp_guard_figures").end_cell(self.interpreter.value))
+        if not self.saw_interrupt:  # Nobody may read the result of a cell that was cancelled.
+            self.reply["edited"] = mcp_guard_edits.newly_edited()
         with contextlib.suppress(OSError):  # The cell may have removed its folder.
             self.reply["folder"] = os.getcwd()
+        self.channel.in_cell = False
         self.channel.send(1, REPLY, dumps(self.reply).encode())
         self.unended = [2, 1]
 
@@ -100,10 +105,14 @@ class Worker:
         # The guard sends no SIGINT before it has seen both of these.
         self.channel.send(1, BEGIN)
         self.channel.send(2, BEGIN)
+        self.channel.in_cell = True
         if request["folder"]:
             os.chdir(request["folder"])
             os.environ["PWD"] = request["folder"]
-        self.reply["value"] = self.interpreter.run(request["inline"], request["path"], request["arguments"] or [])
+        text = self.interpreter.run(request["inline"], request["path"], request["arguments"] or [])
+        if text is not None:
+            self.reply["value"] = bounded(text)
+            self.reply["forms"] = mcp_guard_display.describe(text, mcp_guard_display.forms_of(self.interpreter.value))
 
     def attempt(self, work: Callable[[], None]) -> None:
         """Run the user's code, and put the process in order again, however that ended."""
@@ -112,6 +121,7 @@ class Worker:
             interruptible(work)
         except BaseException as error:
             code, message = exit_code(error)
+            self.reply.setdefault("raised", describe_error(error, message))
         self.streams.flush()
         if os.getpid() != self.pid:  # The cell has forked, and this is the child.
             leave(code, message)
@@ -135,6 +145,8 @@ def leave(code: int, message: str) -> None:
 def main() -> None:
     mcp_guard_imports.in_session = True
     worker = Worker()
+    mcp_guard_display.install(worker.channel)
+    mcp_guard_edits.install()
     del worker.interpreter.names["sys"]  # The command that started the worker imported it.
     if not getattr(sys.flags, "safe_path", False):
         sys.path.insert(0, "")  # That command also took this out.

@@ -17,6 +17,7 @@ var (
 	}
 	sessionModules = append([]string{
 		"mcp_guard_session.py", "mcp_guard_channel.py", "mcp_guard_cell.py", "mcp_guard_native.py", "mcp_guard_definitions.py",
+		"mcp_guard_display.py", "mcp_guard_ipython.py", "mcp_guard_edits.py",
 	}, scriptModules...)
 )
 

@@ -1,10 +1,12 @@
 package result
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"strings"
 
+	"github.com/mcpguard/mcp-guard/internal/noise"
 	"github.com/mcpguard/mcp-guard/pyruntime/arguments"
 	"github.com/mcpguard/mcp-guard/pyruntime/launch"
 )
@@ -20,9 +22,45 @@ const (
 type Cell struct {
 	State       string
 	Value       *string
-	Background  string
-	EarlierLoss string // how the session's last process ended, if the caller does not know
-	Killed      bool   // the guard ended the process
+	Forms       *Forms // of the value
+	Displays    []Display
+	Raised      *Exception
+	Edited      []string // the user's modules whose files have changed
+	Moved       bool     // the call's workingDirectory is not where the last cell ended
+	EarlierLoss string   // how the session's last process ended and what is left of it, if the caller does not know
+	Killed      bool     // the guard ended the process
+	Record      string   // the path of the session's notebook
+
+	Background    string // cut to what a result shows
+	RawBackground []byte
+}
+
+// Forms are the ways to show an object. ../python/mcp_guard_display.py makes them.
+type Forms struct {
+	Data  map[string]string // texts, by MIME type
+	Image string            // the path of a file in the workspace, if any
+}
+
+// A Display is an object that a cell displayed, with the place of the text that stands for it in stdout.
+type Display struct {
+	Forms
+	From, To int
+}
+
+// An Exception is what ended a cell.
+type Exception struct{ Name, Value, Traceback string }
+
+// rendered is the value as Markdown or LaTeX, if it has such a form.
+func (c *Cell) rendered() string {
+	const room = 4000
+	if c.Forms == nil {
+		return ""
+	}
+	text := cmp.Or(c.Forms.Data["text/markdown"], c.Forms.Data["text/latex"])
+	if len(text) > room {
+		return fmt.Sprintf("%s [... cut: it has %d bytes]", noise.First(text, room), len(text))
+	}
+	return text
 }
 
 // sections is the part of the text that only a cell has.
@@ -31,7 +69,22 @@ func (c *Cell) sections() string {
 	if c.Value != nil {
 		text += section("value", *c.Value)
 	}
-	return text
+	return text + section("value, rendered", c.rendered())
+}
+
+func editedAdvice(modules []string) string {
+	const most = 10
+	names := strings.Join(modules[:min(most, len(modules))], ", ")
+	if len(modules) > most {
+		names += fmt.Sprintf(" and %d more", len(modules)-most)
+	}
+	return fmt.Sprintf("The session still runs the old code of modules whose files have changed: %.1000s. To reload one: "+
+		"import importlib, sys; importlib.reload(sys.modules[%.200q]). Then repeat any `from` import of it, and make its objects again.", names, modules[0])
+}
+
+// WasCutShort reports whether a cell crashed or was interrupted.
+func (r *Run) WasCutShort() bool {
+	return r.Cell.State == StateLost || r.TimedOut || r.Stopped || r.OverLimit()
 }
 
 // cellEnding says how a cell ended, and what became of its session.
@@ -40,7 +93,7 @@ func (r *Run) cellEnding() string {
 	say := func(format string, args ...any) { sentences = append(sentences, fmt.Sprintf(format, args...)) }
 	j, c := r.Job, r.Cell
 	if c.EarlierLoss != "" {
-		say("The earlier session %q was lost with its variables: %s.", j.Session, c.EarlierLoss)
+		say("The earlier session %q was lost with its variables: %s", j.Session, c.EarlierLoss)
 	}
 	if c.State == StateNew {
 		say("Session %q is new.", j.Session)
@@ -74,7 +127,7 @@ func (r *Run) cellEnding() string {
 }
 
 // Reset answers a call that only ends a session.
-func Reset(j *arguments.Job, existed bool) json.RawMessage {
+func Reset(j *arguments.Job, existed bool, record string) json.RawMessage {
 	text := fmt.Sprintf("Session %q was ended.", j.Session)
 	if !existed {
 		text = fmt.Sprintf("There is no session %q to end.", j.Session)
@@ -83,7 +136,7 @@ func Reset(j *arguments.Job, existed bool) json.RawMessage {
 	out := result{Content: []block{{Type: "text", Text: text}}}
 	if j.Structured {
 		out.StructuredContent = &details{
-			Success: true, Message: text, MaxOutputBytes: j.MaxOutput, ResultMode: arguments.ModeCapture, Session: j.Session, State: StateLost,
+			Success: true, Message: text, MaxOutputBytes: j.MaxOutput, ResultMode: arguments.ModeCapture, Session: j.Session, State: StateLost, Record: record,
 		}
 	}
 	return out.encode()

@@ -5,7 +5,10 @@ package result
 import (
 	"encoding/json"
 	"fmt"
+	"strconv"
 	"strings"
+	"unicode"
+	"unicode/utf8"
 
 	"github.com/mcpguard/mcp-guard/pyruntime/arguments"
 	"github.com/mcpguard/mcp-guard/pyruntime/capture"
@@ -44,11 +47,14 @@ type details struct {
 	StdoutFile          string   `json:"stdoutFile,omitempty"`
 	StderrFile          string   `json:"stderrFile,omitempty"`
 	OutputFiles         []string `json:"outputFiles,omitempty"`
+	ChangedFiles        []string `json:"changedFiles,omitempty"`
 	LeftRunning         []int    `json:"leftRunning,omitempty"`
 
 	Session          string  `json:"session,omitempty"`
 	State            string  `json:"state,omitempty"`
 	Value            *string `json:"value,omitempty"`
+	RenderedValue    string  `json:"renderedValue,omitempty"`
+	Record           string  `json:"record,omitempty"`
 	BackgroundOutput string  `json:"backgroundOutput,omitempty"`
 }
 
@@ -76,11 +82,12 @@ func (r *Run) Result() json.RawMessage {
 		r.problem = problem
 	}
 	j := r.Job
-	images, paths, fileList := r.Space.Collect()
+	saved := r.Saved()
+	changed, changedList := listChanged(r.Changed)
 	d := &details{
 		Success: r.succeeded(), Message: r.message(), ExitCode: r.Exit.Status, TimedOut: r.TimedOut, OutputLimitExceeded: r.OverLimit(),
 		MaxOutputBytes: j.MaxOutput, PythonExecutable: r.Python, ScriptPath: j.Script, WorkingDirectory: j.Dir,
-		ResultMode: arguments.ModeCapture, OutputFiles: paths,
+		ResultMode: arguments.ModeCapture, OutputFiles: saved.Paths, ChangedFiles: changed,
 	}
 	if j.OwnResult {
 		d.ResultMode = arguments.ModeOwnResult
@@ -94,14 +101,15 @@ func (r *Run) Result() json.RawMessage {
 	for _, process := range r.Detached {
 		d.LeftRunning = append(d.LeftRunning, process.PID)
 	}
-	rest := section("files", fileList)
+	rest := section("files", saved.List) + section("new or changed in the working folder", changedList)
 	if r.Cell != nil {
 		d.Session, d.State, d.Value, d.BackgroundOutput = j.Session, r.Cell.State, r.Cell.Value, r.Cell.Background
+		d.Record, d.RenderedValue = r.Cell.Record, r.Cell.rendered()
 		rest = r.Cell.sections() + rest
 	}
 	text := summary(d.Message, r.Stdout, r.Stderr, rest)
 	out := result{Content: []block{{Type: "text", Text: text}}, IsError: !d.Success}
-	for _, image := range images {
+	for _, image := range saved.Images {
 		out.Content = append(out.Content, block{Type: "image", Data: image.Data, MIMEType: image.MIMEType})
 	}
 	if !j.Structured {
@@ -123,6 +131,24 @@ func (r *Run) Result() json.RawMessage {
 	fields[larger] = larger.Field(room - capture.WireSize([]byte(fields[smaller])))
 	d.Stdout, d.Stderr, d.StdoutFile, d.StderrFile = fields[r.Stdout], fields[r.Stderr], r.Stdout.Path(), r.Stderr.Path()
 	return out.encode()
+}
+
+// listChanged returns the first paths, and a text with those and the number of the others.
+func listChanged(paths []string) (listed []string, text string) {
+	const most, room = 20, 6000
+	var list strings.Builder
+	for _, path := range paths {
+		if len(listed) == most || list.Len()+len(path) > room {
+			fmt.Fprintf(&list, "and %d more, as only %d are listed\n", len(paths)-len(listed), len(listed))
+			break
+		}
+		listed = append(listed, path)
+		if !utf8.ValidString(path) || strings.ContainsFunc(path, unicode.IsControl) {
+			path = strconv.Quote(path)
+		}
+		list.WriteString(path + "\n")
+	}
+	return listed, list.String()
 }
 
 // summary is the text for the model. The rest follows the streams.

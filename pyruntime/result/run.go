@@ -23,10 +23,21 @@ type Run struct {
 	Detached    child.Detached
 	Ended       child.Members // the processes that were ended with it
 
+	Changed []string // the files that are new or changed in the working folder
+	saved   *workspace.Saved
+
 	TimedOut, Stopped bool
 	problem           string // what is wrong with the script's own result
 
 	Cell *Cell // nil for a script
+}
+
+// Saved returns what the code saved in its workspace.
+func (r *Run) Saved() workspace.Saved {
+	if r.saved == nil {
+		r.saved = new(r.Space.Collect())
+	}
+	return *r.saved
 }
 
 func (r *Run) succeeded() bool {
@@ -61,6 +72,12 @@ func (r *Run) message() string {
 		sentences = append(sentences, "The interpreter was "+r.Python+".")
 	}
 	sentences = append(sentences, r.Job.Notes...)
+	if r.Cell != nil && len(r.Cell.Edited) > 0 {
+		sentences = append(sentences, editedAdvice(r.Cell.Edited))
+	}
+	if line := r.Magic(); line != "" {
+		sentences = append(sentences, magicAdvice(line))
+	}
 	return strings.TrimSpace(strings.Join(append(sentences, r.otherProcesses()), " "))
 }
 

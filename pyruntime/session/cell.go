@@ -11,7 +11,9 @@ import (
 	"github.com/mcpguard/mcp-guard/pyruntime/arguments"
 	"github.com/mcpguard/mcp-guard/pyruntime/capture"
 	"github.com/mcpguard/mcp-guard/pyruntime/launch"
+	"github.com/mcpguard/mcp-guard/pyruntime/record"
 	"github.com/mcpguard/mcp-guard/pyruntime/result"
+	"github.com/mcpguard/mcp-guard/pyruntime/workspace"
 )
 
 // runCell runs a cell, in a new process if the session has none. An error is a refusal.
@@ -27,6 +29,8 @@ func (t *Table) runCell(ctx context.Context, s *session, j *arguments.Job, follo
 		}
 		s.space, s.masker, run.Cell.State = t.workspaces.New(), t.masker, result.StateNew
 		j.AvoidRoot(s.space.Folder)
+		j.Note(s.space.Trouble)
+		s.record, s.folder = &record.Record{}, j.Dir
 		run.LaunchError = s.begin(j, releasePlace)
 	} else {
 		s.space.Restore()
@@ -38,6 +42,11 @@ func (t *Table) runCell(ctx context.Context, s *session, j *arguments.Job, follo
 	s.masker = s.masker.With(j.Variables(), j.Args)
 	ended := t.log.Begin(j)
 	run.Python, run.Space, run.Capture = s.python, s.space, capture.New(j, s.space, s.masker, followers)
+	folder := s.folder
+	if j.DirGiven {
+		folder, run.Cell.Moved = j.Dir, j.Dir != s.folder
+	}
+	source, before := record.Source(j), workspace.List(folder)
 	ran := run.LaunchError != nil || s.execute(ctx, t.closing, run)
 	run.Finish(run.TimedOut)
 	if !ran {
@@ -48,6 +57,11 @@ func (t *Table) runCell(ctx context.Context, s *session, j *arguments.Job, follo
 	}
 	if s.worker == nil {
 		run.Cell.State = result.StateLost
+	}
+	if run.LaunchError == nil {
+		run.Changed = s.space.Changed(before, s.folder)
+		s.record.Add(run, source, folder, s.masker)
+		run.Cell.Record = s.record.Path()
 	}
 	s.untoldLoss, s.untoldOutput = "", output.Tail{}
 	ended(run.Ending())
@@ -67,7 +81,7 @@ func (s *session) execute(ctx context.Context, closing <-chan struct{}, r *resul
 	reply, replied := w.replyOf(c)
 	if replied && !r.Cell.Killed {
 		r.Exit.Status, r.Cell.Value = reply.ExitCode, reply.Value
-		j.Dir = cmp.Or(reply.Folder, j.Dir)
+		r.Cell.Forms, r.Cell.Raised, r.Cell.Edited = reply.Forms, reply.Raised, reply.Edited
 	} else {
 		if r.Cell.State == result.StateKept && !isClosed(c.begun) && !r.TimedOut && !r.Stopped {
 			return false
@@ -76,7 +90,10 @@ func (s *session) execute(ctx context.Context, closing <-chan struct{}, r *resul
 		s.releasePlace()
 		s.worker, r.Exit = nil, w.process.Exit()
 	}
-	r.Cell.Background = capture.Background(s.space, s.untoldOutput, w.takeBackground())
+	s.folder = cmp.Or(reply.Folder, folder, s.folder)
+	j.Dir, r.Cell.Displays = s.folder, c.displays.list
+	background := w.takeBackground()
+	r.Cell.Background, r.Cell.RawBackground = capture.Background(s.space, s.untoldOutput, background), background.Raw(0)
 	return true
 }
 

@@ -10,6 +10,7 @@ import (
 const (
 	recordBegin      = 'B' // a cell's output follows
 	recordReply      = 'R' // a part of the cell's reply
+	recordDisplay    = 'D' // a part of a line of JSON that describes a displayed object
 	recordEnd        = 'E' // the cell's output is complete
 	recordBackground = 'T' // what a thread of an earlier cell printed
 	plainOutput      = 0   // no record: what stands between them

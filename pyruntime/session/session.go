@@ -12,6 +12,7 @@ import (
 	"github.com/mcpguard/mcp-guard/pyruntime/arguments"
 	"github.com/mcpguard/mcp-guard/pyruntime/capture"
 	"github.com/mcpguard/mcp-guard/pyruntime/launch"
+	"github.com/mcpguard/mcp-guard/pyruntime/record"
 	"github.com/mcpguard/mcp-guard/pyruntime/result"
 	"github.com/mcpguard/mcp-guard/pyruntime/workspace"
 )
@@ -27,11 +28,13 @@ type session struct {
 
 	worker       *worker // nil unless the session has begun
 	space        *workspace.Workspace
+	record       *record.Record
+	folder       string // where the last cell ended
 	releasePlace func()
 	python       string
 	env          map[string]string
 	masker       *secret.Masker // knows the secrets of all its cells
-	// untoldLoss is how the last process ended, if no caller has been told.
+	// untoldLoss is how the last process ended and what its record has, if no caller has been told.
 	untoldLoss string
 	// untoldOutput is what that process printed after its last cell.
 	untoldOutput output.Tail
@@ -78,7 +81,11 @@ func (t *Table) call(ctx context.Context, s *session, raw []byte, settings argum
 			j.Notes = append(j.Notes, fmt.Sprintf("Processes of the old session were %v.", detached))
 		}
 		if j.Inline == "" && j.Script == "" {
-			return result.Reset(j, old != nil)
+			if old == nil {
+				return result.Reset(j, false, "")
+			}
+			j.Note(s.record.Summary(false))
+			return result.Reset(j, true, s.record.Path())
 		}
 	}
 	run, err := t.runCell(ctx, s, j, followers)
@@ -88,14 +95,20 @@ func (t *Table) call(ctx context.Context, s *session, raw []byte, settings argum
 	defer run.Close()
 	if s.worker == nil {
 		defer s.space.Tidy(len(run.Detached) > 0)
+		s.record.Close()
 	}
 	if ctx.Err() != nil { // Nobody may read this result.
 		t.log.SayDetached(run.Detached)
 		s.untoldLoss = run.Cell.EarlierLoss
 		if run.Cell.State == result.StateLost {
-			s.untoldLoss = fmt.Sprintf("its Python %v in a cell that was cancelled", run.Exit)
+			s.untoldLoss = fmt.Sprintf("its Python %v in a cell that was cancelled. %s", run.Exit, s.record.Summary(false))
 		}
+		return run.Result()
 	}
+	if s.worker == nil && run.LaunchError == nil {
+		j.Note(s.record.Summary(true))
+	}
+	j.Note(s.record.News())
 	return run.Result()
 }
 
@@ -140,6 +153,7 @@ func (s *session) end() child.Detached {
 	}
 	detached := s.worker.end()
 	s.releasePlace()
+	s.record.Close()
 	s.space.Tidy(len(detached) > 0)
 	s.worker = nil
 	return detached
@@ -149,5 +163,5 @@ func (s *session) end() child.Detached {
 func (t *Table) noteDeath(s *session) {
 	w := s.worker
 	t.log.SayDetached(s.end())
-	s.untoldLoss, s.untoldOutput = fmt.Sprintf("its Python %v between calls", w.process.Exit()), w.takeBackground()
+	s.untoldLoss, s.untoldOutput = fmt.Sprintf("its Python %v between calls. %s", w.process.Exit(), s.record.Summary(false)), w.takeBackground()
 }

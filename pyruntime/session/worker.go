@@ -10,6 +10,7 @@ import (
 	"github.com/mcpguard/mcp-guard/internal/child"
 	"github.com/mcpguard/mcp-guard/internal/output"
 	"github.com/mcpguard/mcp-guard/pyruntime/capture"
+	"github.com/mcpguard/mcp-guard/pyruntime/result"
 )
 
 const (
@@ -44,9 +45,12 @@ type cellRequest struct {
 
 // A cellReply is how the worker says that a cell ended.
 type cellReply struct {
-	ExitCode int     `json:"exitCode"`
-	Value    *string `json:"value"`
-	Folder   string  `json:"folder"`
+	ExitCode int               `json:"exitCode"`
+	Value    *string           `json:"value"`
+	Folder   string            `json:"folder"`
+	Forms    *result.Forms     `json:"forms"`
+	Raised   *result.Exception `json:"raised"`
+	Edited   []string          `json:"edited"`
 }
 
 // A cell is one request to a worker.
@@ -59,6 +63,8 @@ type cell struct {
 	begins, ends int // the streams that have had that record
 	reply        []byte
 	interrupted  bool
+
+	displays displays // only the reader of stdout uses it, until the cell has ended
 }
 
 func newWorker(process *child.Process) *worker {
@@ -107,6 +113,8 @@ func (w *worker) read(source io.ReadCloser, isStderr bool, current *cell) {
 			current.output.Add(data, current.output.Stderr)
 		case kind == plainOutput && current != nil:
 			current.output.Add(data, current.output.Stdout)
+		case kind == recordDisplay && current != nil:
+			current.displays.add(data, current.output)
 		case kind == recordBegin:
 			current = w.record(kind, data)
 		case kind == recordEnd:

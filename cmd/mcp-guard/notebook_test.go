@@ -1,0 +1,78 @@
+//go:build unix
+
+package main
+
+import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"testing"
+
+	"github.com/mcpguard/mcp-guard/internal/testkit"
+)
+
+// compareNotebooks validates a record, and prints the cells whose values differ from those of its second run.
+const compareNotebooks = `
+import json, sys, warnings, nbformat
+warnings.simplefilter("error")
+with open(sys.argv[1]) as file: nbformat.validate(json.load(file))
+record, again = (nbformat.read(path, 4) for path in sys.argv[1:])
+def shown(cell, kind): return [output.data for output in cell.outputs if output.output_type == kind]
+for first, second in zip(record.cells, again.cells, strict=True):
+    values = [[data["text/plain"] for data in shown(cell, "execute_result")] for cell in (first, second)]
+    if values[0] != values[1]: print("differs:", first.source, values)
+    for data in shown(first, "display_data"): print("displayed:", *sorted(data))
+print("format", record.metadata.mcp_guard.format, "with", sum("execution" in cell.metadata for cell in again.cells), "cells run")
+`
+
+func TestJupyterRunsARecordToTheSameValues(t *testing.T) {
+	t.Parallel()
+	python, folder := testkit.Need(t, ".tools/notebook/bin/python"), t.TempDir()
+	script := testkit.Write(t, "step.py", "import os, sys\nos.path.basename(__file__), sys.argv[1:], input()", 0o600)
+	steps := []struct {
+		arguments object
+		images    int
+		text      string
+	}{
+		{object{"inlineScript": "from ase import io, build\nfrom ase.calculators.emt import EMT\natoms = build.bulk('Cu'); atoms.calc = EMT()\n" +
+			"io.write('cu.xyz', atoms)\nfloat(atoms.get_potential_energy())", "workingDirectory": folder, "environment": object{"LABEL": "a \"é\"\n"}}, 0, "cu.xyz"},
+		{object{"inlineScript": "import matplotlib.pyplot as plt\n_ = plt.plot([1, 2])"}, 1, "figure-001.png"},
+		{object{"inlineScript": "import sympy, pandas, PIL.Image\nfrom IPython.display import display as show\n" +
+			"show(sympy.sqrt(2), pandas.DataFrame({'volume': [11.8]}), PIL.Image.new('RGB', (9, 9)))"}, 1, `\sqrt{2}`},
+		{object{"inlineScript": "atoms[5]"}, 0, "IndexError"},
+		{object{"inlineScript": "exit()"}, 0, "finished"},
+		{object{"inlineScript": "!touch ran"}, 0, "subprocess"},
+		{object{"scriptPath": script, "scriptArguments": []any{7}, "stdin": "line\n", "workingDirectory": filepath.Dir(script)}, 0, "('step.py', ['7'], 'line')"},
+		{object{"inlineScript": "os.listdir(), sys.argv, os.environ['LABEL'], io.__name__"}, 0, "'ase.io'"},
+		{object{"inlineScript": "os.environ['MCP_OUTPUT_DIR']"}, 0, filepath.Join(folder, "out")},
+		{object{"inlineScript": "os._exit(1)"}, 0, "9 cells had run"},
+	}
+	plan := testkit.Plan{Command: []string{"mcp-guard", "python-runtime", "--python", python, "--output-dir", filepath.Join(folder, "out")}}
+	for _, step := range steps {
+		step.arguments["session"], step.arguments["timeoutSeconds"] = "lab", testkit.Patience.Seconds()
+		plan.Calls = append(plan.Calls, testkit.Call{Tool: "python_runtime", Arguments: step.arguments})
+	}
+	answers := testkit.Drive(t, "typescript", plan).Answers
+	for i, step := range steps {
+		testkit.Contains(t, answers[i].Text, step.text)
+		equal(t, "the images beside "+step.text, len(answers[i].Images), step.images)
+	}
+
+	run := func(args ...string) string {
+		command := exec.CommandContext(t.Context(), args[0], args[1:]...)
+		command.Env = testkit.Env("PATH="+filepath.Dir(python)+":"+os.Getenv("PATH"), "JUPYTER_DATA_DIR="+t.TempDir(), "IPYTHONDIR="+t.TempDir())
+		output, err := command.CombinedOutput()
+		if err != nil {
+			t.Fatalf("%s: %v\n%s", args[0], err, output)
+		}
+		return string(output)
+	}
+	record, again := answers[0].Structured["record"].(string), filepath.Join(folder, "again.ipynb")
+	run(filepath.Join(filepath.Dir(python), "jupyter"), "execute", "--output", again, record)
+	equal(t, "the comparison", run(python, "-c", compareNotebooks, record, again), `displayed: image/png text/plain
+displayed: text/latex text/plain
+displayed: text/html text/plain
+displayed: image/png text/plain
+format 1 with 11 cells run
+`)
+}
