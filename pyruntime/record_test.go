@@ -37,11 +37,11 @@ func recorded(t *testing.T, path string) (lines []string) {
 		t.Fatal(err)
 	}
 	for _, cell := range file.Cells {
-		line := fmt.Sprint(cell.Metadata.Tags)
+		parts := []string{fmt.Sprint(cell.Metadata.Tags)}
 		for _, output := range cell.Outputs {
-			line += fmt.Sprintf(" %s:%s", output.Type, output.Text+output.Ename+output.Data["text/plain"])
+			parts = append(parts, output.Type+":"+output.Text+output.Ename+output.Data["text/plain"])
 		}
-		if line != "[setup]" {
+		if line := strings.Join(parts, " "); line != "[setup]" {
 			lines = append(lines, line)
 		}
 	}

@@ -17,7 +17,7 @@ func withoutFence(source string) string {
 	if len(lines) < 2 || !strings.HasPrefix(last, fence) || strings.Trim(last, text[:1]) != "" {
 		return source
 	}
-	before := source[:strings.Index(source, fence)]
+	before, _, _ := strings.Cut(source, fence)
 	indent, code := before[strings.LastIndexByte(before, '\n')+1:], lines[1:len(lines)-1]
 	for i, line := range code {
 		code[i] = strings.TrimPrefix(line, indent)
