@@ -174,12 +174,13 @@ func TestFencesAndMagics(t *testing.T) {
 			"```\nprint('''\n```\n''')\n```":                    "---\n\n```\n",
 			"```\nprint(1)\n```\n```\nprint(2)\n```":            "SyntaxError",
 			"x = 1\nfiles = !ls -l":                             `subprocess.run("ls -l", shell=True`,
-			"%pip install ase":                                  `"-m", "pip", *shlex.split("install ase")`,
+			"%pip install ase":                                  `subprocess.run([sys.executable, "-m", "pip", *shlex.split("install ase")`,
+			"print(end=''); exec('!ls')":                        "SyntaxError",
 			"%%time\npass":                                      "subprocess",
 			"print('''\n!ls\n''', 7\n%len('ab'))":               "!ls\n 1\n",
 		} {
 			text := callTool(t, n.Runtime, code, arguments).Text()
-			if !strings.Contains(text, want) || strings.Contains(text, "subprocess") != strings.Contains(text, "Nothing ran") {
+			if !strings.Contains(text, want) || strings.Contains(text, "Nothing ran") != strings.HasPrefix(want, "subprocess") {
 				t.Errorf("%q with %v: %s", code, arguments, text)
 			}
 		}

@@ -17,12 +17,18 @@ func (r *Run) Magic() string {
 	if r.Exit.Status != 1 {
 		return ""
 	}
-	report := r.Stderr.Whole(8 << 10)
-	if !strings.Contains(string(report), "SyntaxError") || strings.Contains(string(report), "Traceback (most") {
-		return "" // With a traceback, the code ran, and something that it compiled failed.
+	report := string(r.Stderr.Whole(8 << 10))
+	if !strings.Contains(report, "SyntaxError") {
+		return ""
 	}
-	if match := magicError().FindSubmatch(report); match != nil {
-		return strings.TrimSpace(string(match[1]))
+	// A frame shows that the code ran, and that something which it compiled failed. Before Python 3.11 the loader of inline source has one.
+	for line := range strings.Lines(report) {
+		if strings.HasPrefix(line, `  File "`) && strings.Contains(line, ", in ") && !strings.HasPrefix(line, `  File "<string>"`) {
+			return ""
+		}
+	}
+	if match := magicError().FindStringSubmatch(report); match != nil {
+		return strings.TrimSpace(match[1])
 	}
 	return ""
 }
