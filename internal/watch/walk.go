@@ -10,46 +10,71 @@ import (
 	"github.com/mcpguard/mcp-guard/internal/sources"
 )
 
-// A walk gathers the source files.
+// A file is one source file, as a look found it. Its path is joined only when something has changed.
+type file struct {
+	folder, name string // A file that --watch names itself has no folder.
+	stamp
+}
+
+// A stamp changes when a file is written or replaced.
+type stamp struct {
+	size, modified int64
+	inode          uint64
+}
+
+func (f file) path() string {
+	if f.folder == "" {
+		return f.name
+	}
+	return filepath.Join(f.folder, f.name)
+}
+
+// A walk gathers the source files, always in the same order.
 type walk struct {
-	files   map[string]fs.FileInfo
+	files   []file
 	room    int             // for further entries
 	limited bool            // it ends when there is none
 	linked  map[string]bool // the folders that links have led to, as these may go round
 }
 
 func (t *Tree) walk(limit int) *walk {
-	w := &walk{files: make(map[string]fs.FileInfo, len(t.files)), room: limit, limited: limit > 0, linked: map[string]bool{}}
+	w := &walk{files: make([]file, 0, len(t.files)), room: limit, limited: limit > 0, linked: map[string]bool{}}
 	for _, root := range t.roots {
-		if info, err := os.Stat(root); err == nil && info.IsDir() {
+		if s, isRegular := stampIn(nil, root); isRegular {
+			w.files = append(w.files, file{"", root, s})
+		} else {
 			w.folder(root, true)
-		} else if err == nil && info.Mode().IsRegular() {
-			w.files[root] = info
 		}
 	}
 	return w
 }
 
 func (w *walk) folder(path string, isRoot bool) {
-	entries, _ := os.ReadDir(path) // One that has gone meanwhile has no files.
+	folder, err := os.OpenFile(path, openFlags, 0)
+	if err != nil {
+		return // One that has gone meanwhile has no files.
+	}
+	defer folder.Close()
+	entries, _ := folder.ReadDir(-1)
 	if !isRoot && slices.ContainsFunc(entries, marksForeignFolder) {
 		return
 	}
 	w.room -= len(entries)
+	slices.SortFunc(entries, func(a, b fs.DirEntry) int { return strings.Compare(a.Name(), b.Name()) })
 	for _, entry := range entries {
 		name, isLink := entry.Name(), entry.Type()&fs.ModeSymlink != 0
-		switch inner := path + string(filepath.Separator) + name; {
+		switch {
 		case w.limited && w.room < 0:
 			return
 		case !entry.IsDir() && sources.IsSource(name):
-			if info, err := os.Stat(inner); err == nil && info.Mode().IsRegular() {
-				w.files[filepath.Clean(inner)] = info
+			if s, isRegular := stampIn(folder, name); isRegular {
+				w.files = append(w.files, file{path, name, s})
 			}
 		case strings.HasPrefix(name, ".") || name == "__pycache__" || name == "node_modules" || name == "site-packages":
 		case entry.IsDir():
-			w.folder(inner, false)
+			w.folder(path+string(filepath.Separator)+name, false)
 		case isLink:
-			w.link(inner)
+			w.link(path + string(filepath.Separator) + name)
 		}
 	}
 }

@@ -5,8 +5,6 @@ package watch
 import (
 	"crypto/sha256"
 	"fmt"
-	"io/fs"
-	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -19,7 +17,7 @@ const mostEntries = 50_000
 // A Tree is some files and folders, as they were at the last look. It is for one goroutine at a time.
 type Tree struct {
 	roots  []string
-	files  map[string]fs.FileInfo
+	files  []file
 	edited map[string][sha256.Size]byte // the content of the files that have changed since the start
 	stale  map[string]bool              // the Python files whose bytecode may be out of date
 }
@@ -42,12 +40,15 @@ func New(paths []string) (*Tree, error) {
 
 // Look returns a file that has changed, come or gone since the last look, or "".
 func (t *Tree) Look() (changed string) {
-	before := t.files
-	t.files = t.walk(-1).files
-	for path, now := range t.files {
-		last := before[path]
+	earlier := t.files
+	if t.files = t.walk(-1).files; slices.Equal(earlier, t.files) {
+		return ""
+	}
+	before := byPath(earlier)
+	for path, now := range byPath(t.files) {
+		last, existed := before[path]
 		delete(before, path)
-		if last != nil && last.Size() == now.Size() && last.ModTime().Equal(now.ModTime()) && os.SameFile(last, now) {
+		if existed && last == now {
 			continue
 		}
 		// Some servers generate a source file at each start, which must not cause the next.
@@ -63,11 +64,19 @@ func (t *Tree) Look() (changed string) {
 	return changed
 }
 
+func byPath(files []file) map[string]stamp {
+	stamps := make(map[string]stamp, len(files))
+	for _, f := range files {
+		stamps[f.path()] = f.stamp
+	}
+	return stamps
+}
+
 // Fingerprint is the same for two looks that found the same sizes and times.
 func (t *Tree) Fingerprint() string {
 	hash := sha256.New()
-	for _, path := range slices.Sorted(maps.Keys(t.files)) {
-		fmt.Fprintf(hash, "%q %d %d", path, t.files[path].Size(), t.files[path].ModTime().UnixNano())
+	for _, f := range t.files {
+		fmt.Fprintf(hash, "%q %d %d", f.path(), f.size, f.modified)
 	}
 	return fmt.Sprintf("%x", hash.Sum(nil))
 }
