@@ -20,12 +20,20 @@ type conversation struct {
 	turn      turn
 	turns     <-chan turn
 	calls     int
+	output    string // This file has what the host printed.
 	exited    chan struct{}
 	exitError error // It is set before exited is closed.
 }
 
 // converse launches the host, and waits for its first prompt.
 func (s *sandbox) converse(t *testing.T) *conversation {
+	t.Helper()
+	c := s.launch(t)
+	c.awaitTurn(t)
+	return c
+}
+
+func (s *sandbox) launch(t *testing.T) *conversation {
 	t.Helper()
 	arguments := slices.Clone(s.run)
 	for _, name := range s.servers {
@@ -38,7 +46,7 @@ func (s *sandbox) converse(t *testing.T) *conversation {
 	command.Stdout, command.Stderr = output, output
 	must(t, command.Start())
 
-	c := &conversation{turns: s.model.turns, exited: make(chan struct{})}
+	c := &conversation{turns: s.model.turns, output: output.Name(), exited: make(chan struct{})}
 	go func() {
 		c.exitError = command.Wait()
 		close(c.exited)
@@ -46,10 +54,9 @@ func (s *sandbox) converse(t *testing.T) *conversation {
 	t.Cleanup(func() {
 		<-c.exited
 		if t.Failed() {
-			t.Logf("the host's output:\n%s", testkit.Read(t, output.Name()))
+			t.Logf("the host's output:\n%s", testkit.Read(t, c.output))
 		}
 	})
-	c.awaitTurn(t)
 	return c
 }
 

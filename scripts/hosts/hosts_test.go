@@ -28,6 +28,7 @@ var cases = []struct {
 }
 
 func TestHosts(t *testing.T) {
+	t.Parallel()
 	for _, h := range hosts {
 		t.Run(h.name, func(t *testing.T) {
 			t.Parallel()

@@ -8,7 +8,6 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
-	"syscall"
 	"testing"
 
 	"github.com/mcpguard/mcp-guard/internal/testkit"
@@ -16,6 +15,7 @@ import (
 
 // A variable that a host sets anew for each run would cost the second run its server.
 func TestJobOutlastsHost(t *testing.T) {
+	t.Parallel()
 	for _, h := range hosts {
 		t.Run(h.name, func(t *testing.T) {
 			t.Parallel()
@@ -55,11 +55,6 @@ func (s *sandbox) addSlowServer(t *testing.T) {
 	launcher := filepath.Join(s.home, "with-jobs")
 	must(t, os.WriteFile(launcher, []byte("#!/bin/sh\nexec mcp-guard --jobs --job-after=300ms -- \"$@\"\n"), 0o700))
 	s.addServer(t, "slow", launcher, serverPath, "--noisy", "--gate="+s.gateFile())
-	t.Cleanup(func() { // The keeper of a test that failed would wait for its job.
-		for _, pid := range s.keepers() {
-			_ = syscall.Kill(pid, syscall.SIGKILL)
-		}
-	})
 }
 
 // keepers returns the process ids of the keepers that run in this sandbox's project.

@@ -6,11 +6,14 @@ package hosts
 
 import (
 	"errors"
+	"flag"
 	"fmt"
 	"log"
 	"net"
 	"os"
 	"os/exec"
+	"runtime"
+	"strconv"
 	"syscall"
 	"testing"
 
@@ -26,6 +29,10 @@ func TestMain(m *testing.M) {
 	log.SetFlags(0)
 	if err := leaveNetwork(); err != nil {
 		log.Fatalf("hosts: no host was run, as each needs a network namespace: %v", err)
+	}
+	// TestSlowStart only waits, so it is not to take the place of a test that works.
+	if err := flag.Set("test.parallel", strconv.Itoa(runtime.GOMAXPROCS(0)+1)); err != nil {
+		log.Fatal(err)
 	}
 	m.Run()
 }

@@ -42,6 +42,11 @@ func newSandbox(t *testing.T, h host) *sandbox {
 	listener := httptest.NewServer(s.model)
 	t.Cleanup(listener.Close)
 	s.modelURL = listener.URL
+	t.Cleanup(func() { // The keeper of a test that failed would stay for its job or its start.
+		for _, pid := range s.keepers() {
+			_ = syscall.Kill(pid, syscall.SIGKILL)
+		}
+	})
 
 	for path, text := range h.files {
 		path = s.expand(path)

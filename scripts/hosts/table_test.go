@@ -2,6 +2,8 @@
 
 package hosts
 
+import "slices"
+
 // A host says how to run one real host. In its strings, $MODEL is the address of
 // the mock model, $HOME the new home, and $PROJECT the working folder.
 type host struct {
@@ -127,14 +129,19 @@ base_url = "$MODEL/v1"
 env_key = "MOCK_KEY"
 wire_api = "responses"
 `},
-		add:    []string{"mcp", "add", "$SERVER", "--"},
-		config: "$HOME/.codex/config.toml",
-		client: "codex",
-		run:    []string{"exec", "--skip-git-repo-check", "go"},
-		perServer: []string{
-			"-c", "mcp_servers.$SERVER.required=true",
-			"-c", "mcp_servers.$SERVER.startup_timeout_sec=120",
-			"-c", `mcp_servers.$SERVER.default_tools_approval_mode="approve"`,
-		},
+		add:       []string{"mcp", "add", "$SERVER", "--"},
+		config:    "$HOME/.codex/config.toml",
+		client:    "codex",
+		run:       []string{"exec", "--skip-git-repo-check", "go"},
+		perServer: []string{codexApproves, codexRequires, "--config=mcp_servers.$SERVER.startup_timeout_sec=120"},
 	},
+}
+
+const (
+	codexApproves = `--config=mcp_servers.$SERVER.default_tools_approval_mode="approve"`
+	codexRequires = "--config=mcp_servers.$SERVER.required=true" // Without it, the first prompt does not wait for the server.
+)
+
+func hostNamed(name string) host {
+	return hosts[slices.IndexFunc(hosts, func(h host) bool { return h.name == name })]
 }

@@ -12,6 +12,8 @@ import (
 	"io"
 	"log"
 	"os"
+	"strconv"
+	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 )
@@ -19,9 +21,17 @@ import (
 func main() {
 	noisy := flag.Bool("noisy", false, "print to stdout at the start and during calls")
 	exitOnDiscover := flag.Bool("exit-on-discover", false, "exit if the first request is server/discover, as servers on rmcp 0.16 do")
+	refuseDiscover := flag.Bool("refuse-discover", false, "answer a first server/discover with an error, as older SDKs do")
 	openings := flag.String("openings", os.DevNull, "append the method of the first request to this `file`")
 	gate := flag.String("gate", os.DevNull, "keep the tool relax at work until this `file` exists")
+	starts := flag.String("starts", os.DevNull, "append the process id to this `file` at the start")
+	startTime := flag.Duration("start-time", 0, "read nothing for this long, as a server with heavy imports does")
 	flag.Parse()
+
+	if err := appendLine(*starts, strconv.Itoa(os.Getpid())); err != nil {
+		log.Fatal(err)
+	}
+	time.Sleep(*startTime)
 
 	noise := io.Discard
 	if *noisy {
@@ -34,7 +44,10 @@ func main() {
 	if err != nil {
 		log.Fatalf("reading the first request: %v", err)
 	}
-	var first struct{ Method string }
+	var first struct {
+		ID     json.RawMessage
+		Method string
+	}
 	if err := json.Unmarshal(firstLine, &first); err != nil {
 		log.Fatalf("reading the first request: %v", err)
 	}
@@ -43,6 +56,10 @@ func main() {
 	}
 	if *exitOnDiscover && first.Method == "server/discover" {
 		log.Fatal("expected initialize, but received server/discover")
+	}
+	if *refuseDiscover && first.Method == "server/discover" {
+		fmt.Printf(`{"jsonrpc":"2.0","id":%s,"error":{"code":-32601,"message":"Method not found"}}`+"\n", first.ID)
+		firstLine = nil
 	}
 
 	server := mcp.NewServer(&mcp.Implementation{Name: "solver", Version: "1"}, nil)
