@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 )
@@ -66,7 +67,9 @@ func digest(words, command []string, describePath func(hash io.Writer, path stri
 	folder, _ := os.Getwd()
 	env := slices.DeleteFunc(os.Environ(), isPassing)
 	slices.Sort(env)
-	fmt.Fprintf(hash, "%q %q %q", words, folder, env)
+	// Codex puts a folder with a new name at the start of PATH for each run.
+	variables := regexp.MustCompile(`/codex-arg0\w+`).ReplaceAllString(fmt.Sprintf("%q", env), "")
+	fmt.Fprintf(hash, "%q %q %s", words, folder, variables)
 	for i, word := range command {
 		if program, err := exec.LookPath(word); i == 0 && err == nil {
 			describe(hash, program)
