@@ -1,8 +1,11 @@
 package main
 
 import (
+	"bytes"
 	"fmt"
+	"log"
 	"os/exec"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -115,6 +118,7 @@ func (b *bench) memory() {
 	peak("A script that prints without end", 100, connect([]string{b.guard, "python-runtime", "--python", b.python}), func(c *client) {
 		c.calls(script(`while True: print('x' * 99)`), 3, 1)
 	})
+	b.keptResult()
 
 	c := start(guard, 80<<20)
 	defer c.close()
@@ -124,6 +128,19 @@ func (b *bench) memory() {
 	}
 	row("A frame of 65 MiB, three times over", against("%.1f", c.memory("VmHWM"), 3*65))
 	row("Resident a second after it", against("%.1f", c.memory("VmRSS"), 12))
+}
+
+// keptResult has the guard keep a table of 200 MB. The target is twice that.
+func (b *bench) keptResult() {
+	s := b.newState()
+	defer s.remove()
+	c := connect(slices.Concat([]string{"env", "XDG_STATE_HOME=" + s.folder}, b.guarded([]string{"--max-result", "100kB"}, b.server)))
+	defer c.close()
+	c.send(1, "tools/call", toolParams("table"))
+	if line := c.receive(); !bytes.Contains(line, []byte(`"jobId"`)) {
+		log.Panicf("the result was not kept: %.300s", line)
+	}
+	row("A result of 200 MB (191 MiB), kept by `--max-result`", against("%.1f", c.memory("VmHWM"), 2*200e6/(1<<20)))
 }
 
 // memoryWithSupervisor adds up both processes. They run one program, and each resident size includes its pages.

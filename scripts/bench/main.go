@@ -2,7 +2,7 @@
 // tables for docs/performance.md. It runs on Linux, from the checkout's root,
 // and marks each target that is missed.
 //
-// Usage: bench GUARD PYTHON [speed | memory | jobs | python | sessions | pollution]...
+// Usage: bench GUARD PYTHON [speed | memory | jobs | replacing | python | sessions | pollution]...
 package main
 
 import (
@@ -25,7 +25,7 @@ type bench struct {
 func main() {
 	log.SetFlags(0)
 	if len(os.Args) < 3 {
-		log.Fatal("usage: bench GUARD PYTHON [speed | memory | jobs | python | sessions | pollution]...")
+		log.Fatal("usage: bench GUARD PYTHON [speed | memory | jobs | replacing | python | sessions | pollution]...")
 	}
 	b := &bench{guard: os.Args[1], python: must(filepath.Abs(os.Args[2])), relay: build("relay"), server: build("server"), first: buildFirstRelease()}
 	// Hundreds of guards start here, and their logs would push out the user's own.
@@ -34,11 +34,11 @@ func main() {
 		_ = os.Unsetenv(name)
 	}
 	sections := map[string]func(){
-		"speed": b.speed, "memory": b.memory, "jobs": b.jobs, "python": b.pythonCosts, "sessions": b.sessions, "pollution": b.pollution,
+		"speed": b.speed, "memory": b.memory, "jobs": b.jobs, "replacing": b.replacing, "python": b.pythonCosts, "sessions": b.sessions, "pollution": b.pollution,
 	}
 	wanted := os.Args[3:]
 	if len(wanted) == 0 {
-		wanted = []string{"speed", "memory", "jobs", "python", "sessions", "pollution"}
+		wanted = []string{"speed", "memory", "jobs", "replacing", "python", "sessions", "pollution"}
 	}
 	for _, name := range wanted {
 		if sections[name] == nil {

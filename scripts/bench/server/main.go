@@ -22,6 +22,8 @@ func text(tool string) string {
 		return base64.StdEncoding.EncodeToString(data)
 	case "escapes":
 		return fill(`  step \"12\"\tenergy -75.983 \u00c5 C:\\run\n`, 1e6)
+	case "table":
+		return fill(`12\t-75.983\t300.12\t1.013250\n`, 200e6)
 	case "huge":
 		return fill("x", 65<<20) // just past a size at which the guard's buffer grows
 	}
