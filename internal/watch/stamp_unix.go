@@ -3,6 +3,7 @@
 package watch
 
 import (
+	"errors"
 	"os"
 
 	"golang.org/x/sys/unix"
@@ -20,7 +21,7 @@ func stampIn(folder *os.File, name string) (s stamp, isRegular bool) {
 	}
 	var stat unix.Stat_t
 	err := error(unix.EINTR)
-	for err == unix.EINTR {
+	for errors.Is(err, unix.EINTR) {
 		err = unix.Fstatat(from, name, &stat, 0)
 	}
 	return stamp{stat.Size, stat.Mtim.Nano(), stat.Ino}, err == nil && stat.Mode&unix.S_IFMT == unix.S_IFREG

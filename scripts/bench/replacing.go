@@ -2,6 +2,7 @@ package main
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"log"
 	"os"
@@ -83,7 +84,7 @@ func (b *bench) lazyStart() {
 func familyOf(pid int) []int {
 	family := []int{pid}
 	children, err := exec.Command("pgrep", "-P", strconv.Itoa(pid)).Output()
-	if exit, hasRun := err.(*exec.ExitError); !hasRun || exit.ExitCode() != 1 { // That status says that there is none.
+	if exit, hasRun := errors.AsType[*exec.ExitError](err); !hasRun || exit.ExitCode() != 1 { // That status says that there is none.
 		must(0, err)
 	}
 	for child := range bytes.FieldsSeq(children) {
