@@ -30,7 +30,7 @@ type lab struct {
 
 func newLab(t *testing.T) *lab {
 	t.Helper()
-	folder, err := os.MkdirTemp("", "lab") // The path of t.TempDir is too long for a socket.
+	folder, err := os.MkdirTemp("", "lab") //nolint:usetesting // The path of t.TempDir is too long for a socket.
 	if err == nil {
 		folder, err = filepath.EvalSymlinks(folder)
 	}

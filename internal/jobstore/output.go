@@ -37,7 +37,7 @@ type Output struct {
 	unwritten    []byte     // those that follow
 	writing      bool       // a goroutine is writing them
 	err          error      // why the last write failed
-	retryAt      time.Time  // before which none is tried again
+	failed       time.Time  // when it did
 	allowedUntil int64      // the size from which output is left out
 	skipped      int64      // how much has been since the last that was not
 	end          output.Tail
@@ -95,7 +95,7 @@ func (o *Output) appendLocked(data []byte) {
 }
 
 func (o *Output) writeIfDueLocked() {
-	if !o.writing && o.isDueLocked() {
+	if !o.writing && o.isDueLocked() && (o.err == nil || time.Since(o.failed) >= retryAfter) {
 		o.nameLocked()
 		o.writing = true
 		o.store.inBackground(o.write)
@@ -103,7 +103,7 @@ func (o *Output) writeIfDueLocked() {
 }
 
 func (o *Output) isDueLocked() bool {
-	return len(o.unwritten) > 0 && (o.kept || len(o.unwritten) > mostInMemory) && (o.err == nil || !time.Now().Before(o.retryAt))
+	return len(o.unwritten) > 0 && (o.kept || len(o.unwritten) > mostInMemory)
 }
 
 func (o *Output) nameLocked() {
@@ -123,8 +123,12 @@ func (o *Output) flush() {
 	o.mu.Unlock()
 	n, err := o.store.writeAt(o.name, data, offset)
 	o.mu.Lock()
-	o.saved, o.err, o.retryAt = o.saved+int64(n), err, time.Now().Add(retryAfter)
-	o.unwritten = bytes.Clone(o.unwritten[n:])
+	if o.err = err; err != nil {
+		o.failed = time.Now()
+	}
+	if n > 0 {
+		o.saved, o.unwritten = o.saved+int64(n), bytes.Clone(o.unwritten[n:])
+	}
 }
 
 // write flushes once. More takes another turn, so that steady output holds up no other file.
