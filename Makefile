@@ -2,7 +2,7 @@ PREFIX ?= $(HOME)/.local
 LINT := .tools/lint/bin
 VERSION = $(shell scripts/dist/version)
 
-.PHONY: build demo test test-quick hosts recipes install lint bench soak fuzz dist clean
+.PHONY: build demo test test-quick hosts recipes sdk2 install lint bench soak fuzz dist clean
 
 build:
 	CGO_ENABLED=0 go build -tags urfave_cli_no_docs -trimpath -ldflags '-s -w -X main.version=$(VERSION)' -o bin/mcp-guard ./cmd/mcp-guard
@@ -25,6 +25,18 @@ recipes: build
 	@scripts/setup python node
 	go test -c -tags recipes -o bin/recipes.test ./scripts/recipes
 	scripts/recipes/run bin/recipes.test -test.v -test.parallel 6 -test.timeout 15m $(RECIPESFLAGS)
+
+# The checkout goes on the path of a venv, since some of the tests are about PYTHONPATH.
+sdk2:
+	$(if $(SDK),,$(error give the path of a checkout of the Python SDK 2.x, as in: make sdk2 SDK=../python-sdk))
+	@test -d "$$SDK/src/mcp-types" || { echo "$$SDK is no checkout of the Python SDK 2.x: it lacks src/mcp-types" >&2; exit 1; }
+	@scripts/setup sdk2
+	.tools/sdk2/bin/python -m venv --clear --without-pip bin/sdk2
+	{ cd "$$SDK" && printf '%s\n' "$$PWD/src" "$$PWD/src/mcp-types" && "$(CURDIR)/.tools/sdk2/bin/python" -c "$(SITE)"; } >"$$(bin/sdk2/bin/python -c "$(SITE)")/sdk2.pth"
+	TESTKIT_SDK2="$(CURDIR)/bin/sdk2/bin/python" go test -count=1 ./cmd/mcp-guard -run '$(SDK2TESTS)' $(SDK2FLAGS)
+
+sdk2: SITE = import site; print(site.getsitepackages()[0])
+sdk2: SDK2TESTS = ^Test(Isolation|SDK2|CancelledTools|SysExitInATool|SessionThatEnds|ServerThatGoesOn|UnusualUses|ChildrenSee)
 
 install: build
 	mkdir -p "$(DESTDIR)$(PREFIX)/bin"

@@ -11,6 +11,7 @@ import (
 )
 
 func sessionServer(t *testing.T, kind string) []string {
+	skipOnSDK2(t, kind)
 	return []string{testkit.Python(t), testkit.Path("internal/testkit/servers/sessions.py"), kind}
 }
 

@@ -7,6 +7,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strings"
 	"testing"
 
@@ -14,7 +15,15 @@ import (
 )
 
 func kind(t *testing.T, name string) []string {
+	skipOnSDK2(t, name)
 	return []string{testkit.Python(t), testkit.Path("internal/testkit/servers/kinds.py"), name}
+}
+
+// skipOnSDK2 leaves out the kinds of server that are built on what only SDK 1.x has.
+func skipOnSDK2(t *testing.T, kind string) {
+	if testkit.SDK2() != "" && (kind == "fastmcp" || kind == "uncaught") {
+		t.Skip("needs SDK 1.x")
+	}
 }
 
 func expectIsolation(t *testing.T, c *testkit.Conn) {
@@ -68,9 +77,13 @@ func TestIsolationLeavesOthersTheirStreams(t *testing.T) {
 	})
 }
 
-// sdk2 returns the command of a server on the stand-in for Python SDK 2.x.
+// sdk2 returns the command of a server on the stand-in for Python SDK 2.x, or under `make sdk2` on the real one.
 func sdk2(t *testing.T, kind string) []string {
-	return []string{testkit.Python(t), testkit.Path("internal/testkit/servers/sdk2/server.py"), kind}
+	command := []string{testkit.Python(t), testkit.Path("internal/testkit/servers/sdk2/server.py"), kind}
+	if testkit.SDK2() != "" {
+		return slices.Insert(command, 1, "-P") // The stand-in lies in the script's folder.
+	}
+	return command
 }
 
 func TestSDK2FramesAvoidAChildStartedAtImport(t *testing.T) {
@@ -105,7 +118,12 @@ func TestSDK2KeepsItsPromises(t *testing.T) {
 						equal(t, "a second transport with its own stdin", c.Call("second_on_stdout", object{}).Text(), "refused")
 					}
 					// The server answers this call on stdout after its transport has ended, and then starts another.
-					equal(t, "descriptors afterwards", c.Call("leave", object{}).Text(), "as before")
+					id := c.Begin("leave", object{})
+					c.AwaitNoise("leaving " + id)
+					if flags != nil || name == "own-streams" { // The SDK's own reader cannot be cancelled, and takes one more line.
+						c.Send(`{"jsonrpc":"2.0","method":"notifications/initialized"}`)
+					}
+					equal(t, "descriptors afterwards", c.Result(id).Text(), "as before")
 				}
 				equal(t, "exit status", c.Close(), 0)
 			})

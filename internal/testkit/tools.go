@@ -53,7 +53,15 @@ func Slow(t testing.TB) {
 }
 
 // Python returns the interpreter that has the SDKs and the science packages.
-func Python(t testing.TB) string { return Need(t, ".tools/python/bin/python") }
+func Python(t testing.TB) string {
+	if python := SDK2(); python != "" {
+		return python
+	}
+	return Need(t, ".tools/python/bin/python")
+}
+
+// SDK2 returns the interpreter with the real Python SDK 2.x under `make sdk2`, and otherwise "".
+func SDK2() string { return os.Getenv("TESTKIT_SDK2") }
 
 // PlainPython returns an interpreter for code that needs only the standard library.
 func PlainPython() string {

@@ -2,6 +2,7 @@
 
 import asyncio
 import ctypes
+import importlib.util
 import io
 import os
 import subprocess
@@ -9,6 +10,7 @@ import sys
 import time
 
 DOTS = "import os, time\nwhile True: os.write(1, b'.'); time.sleep(0.0005)"
+IS_SDK2 = importlib.util.find_spec("mcp_types") is not None
 kind = sys.argv[1]
 
 
@@ -53,15 +55,21 @@ async def low_level(**streams):
     from mcp import stdio_server, types
     from mcp.server.lowlevel import Server
 
-    server = Server("kinds")
-
-    @server.list_tools()
     async def list_tools():
         return [types.Tool(name=name, inputSchema={"type": "object"}) for name in TOOLS]
 
-    @server.call_tool()
     async def call_tool(name, arguments):
         return [types.TextContent(type="text", text=TOOLS[name]())]
+
+    async def on_call_tool(context, params):
+        return types.CallToolResult(content=await call_tool(params.name, params.arguments))
+
+    if IS_SDK2:
+        server = Server("kinds", on_call_tool=on_call_tool)
+    else:
+        server = Server("kinds")
+        server.list_tools()(list_tools)
+        server.call_tool()(call_tool)
 
     async with stdio_server(**streams) as (read, write):
         await server.run(read, write, server.create_initialization_options())
@@ -79,6 +87,8 @@ elif kind == "own-stream":
 else:
     if kind == "fastmcp":
         from fastmcp import FastMCP
+    elif IS_SDK2:
+        from mcp.server import MCPServer as FastMCP
     else:
         from mcp.server.fastmcp import FastMCP
     if kind == "redirects":

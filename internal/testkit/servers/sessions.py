@@ -3,6 +3,7 @@
 import asyncio
 import atexit
 import contextlib
+import importlib.util
 import json
 import os
 import subprocess
@@ -12,14 +13,18 @@ import time
 
 import anyio
 
+IS_SDK2 = importlib.util.find_spec("mcp_types") is not None
 kind = sys.argv[1]
 if kind == "fastmcp":
     from fastmcp import FastMCP
+elif IS_SDK2:
+    from mcp.server import MCPServer as FastMCP
 else:
     from mcp.server.fastmcp import FastMCP
 server = FastMCP("sessions")
 atexit.register(print, "cleaned up", file=sys.stderr)
 scopes = []
+has_begun = threading.Event()
 
 
 @server.tool()
@@ -38,6 +43,7 @@ async def in_thread(gate: str) -> str:
 @server.tool()
 async def waiting(gate: str) -> str:
     print("began", gate, flush=True)
+    has_begun.set()
     await anyio.sleep_forever()
 
 
@@ -91,14 +97,13 @@ async def transports_in_turn():
 async def low_level():
     from mcp.server.session import ServerSession
     from mcp.server.stdio import stdio_server
-    from mcp.shared.session import RequestResponder
 
     async def handle(responder):
         with responder:  # As in SDK 1.3 to 1.12, nothing here catches the cancellation.
             request = responder.request.root
             await responder.respond(await core.request_handlers[type(request)](request))
 
-    core = server._mcp_server
+    core = server._lowlevel_server if IS_SDK2 else server._mcp_server
     options = core.create_initialization_options()
     async with stdio_server() as streams:
         if kind == "background":
@@ -107,7 +112,14 @@ async def low_level():
             await streams[0].receive()
             for stream in streams:
                 await stream.aclose()
+        elif IS_SDK2:
+            async with anyio.create_task_group() as tasks:
+                tasks.start_soon(core.run, *streams, options)
+                await anyio.to_thread.run_sync(has_begun.wait)
+                raise ValueError("the session broke")
         else:
+            from mcp.shared.session import RequestResponder
+
             async with ServerSession(*streams, options) as session, anyio.create_task_group() as tasks:
                 async for message in session.incoming_messages:
                     if isinstance(message, RequestResponder):

@@ -1,22 +1,26 @@
-"""A server on the stand-in for SDK 2.x. The first argument names the kind; a second starts dots at import."""
+"""A server on SDK 2.x or its stand-in. The first argument names the kind; a second starts dots at import."""
 
 import asyncio
+import contextlib
 import ctypes
 import io
 import json
 import os
 import signal
-import stat
+import socket
 import subprocess
 import sys
 import warnings
 
 import anyio
 from mcp.server.stdio import stdio_server
+from mcp.shared.message import SessionMessage
+from mcp_types import jsonrpc_message_adapter
 
 DOTS = "import os, time\nwhile True: os.write(1, b'.'); time.sleep(0.0005)"
 NAMES = {os.fstat(fd)[1:3]: name for fd, name in enumerate(["stdin", "stdout", "stderr"])}
 NAMES[os.stat(os.devnull)[1:3]] = "null"
+STDERR = os.dup(2)
 kind = sys.argv[1]
 warnings.simplefilter("ignore", DeprecationWarning)  # It forks while it has threads.
 
@@ -30,6 +34,15 @@ def dots():
     return "started"
 
 
+def wire():
+    """Only the guard's channel is a socket whose other end has a name."""
+    for fd in range(3, 100):
+        with contextlib.suppress(OSError), socket.fromfd(fd, socket.AF_UNIX, socket.SOCK_STREAM) as candidate:
+            if candidate.getpeername():
+                return "socket"
+    return "pipe"
+
+
 async def second(**streams):
     try:
         async with stdio_server(**streams):
@@ -38,7 +51,7 @@ async def second(**streams):
         return "refused"
 
 
-async def call(tool, stdout):
+async def call(tool):
     match tool:
         case "dots":
             return dots()
@@ -47,7 +60,7 @@ async def call(tool, stdout):
         case "read_stdin":
             return str(ctypes.CDLL(None).getchar())
         case "wire":
-            return "socket" if stat.S_ISSOCK(os.fstat(stdout.wrapped.fileno()).st_mode) else "pipe"
+            return wire()
         case "descriptors":
             return descriptors()
         case "second":
@@ -63,17 +76,22 @@ def response(request, text):
 
 async def serve(streams):
     """Answer until stdin ends, or return the request that calls the tool "leave"."""
-    async with stdio_server(**streams) as (stdin, stdout):
-        async for line in stdin:
-            request = json.loads(line)
-            tool = request.get("params", {}).get("name")
-            if tool == "leave":
-                if os.fork() == 0:  # a worker that keeps a copy of every descriptor
-                    signal.pause()
-                return request
-            if "id" in request:
-                await stdout.write(response(request, await call(tool, stdout)) + "\n")
-                await stdout.flush()
+    request = None
+    with anyio.CancelScope() as transport:
+        async with stdio_server(**streams) as (requests, responses), responses:
+            async for received in requests:
+                request = received.message.model_dump()
+                tool = (request.get("params") or {}).get("name")
+                if tool == "leave":
+                    if os.fork() == 0:  # a worker that keeps a copy of every descriptor
+                        signal.pause()
+                    await anyio.wait_all_tasks_blocked()  # The reader is now in its thread, waiting for a line.
+                    transport.cancel()
+                    os.write(STDERR, f"leaving {request['id']}\n".encode())
+                elif "id" in request:
+                    text = response(request, await call(tool))
+                    await responses.send(SessionMessage(jsonrpc_message_adapter.validate_json(text)))
+    return request if transport.cancel_called else None
 
 
 async def main():

@@ -1,4 +1,4 @@
-"""Treats descriptors as SDK 2.x does, but yields the two text streams instead of streams of messages."""
+"""Treats descriptors and tasks as SDK 2.x does. `make sdk2` runs the same tests on the real one."""
 
 import contextlib
 import fcntl
@@ -6,7 +6,9 @@ import os
 import sys
 
 import anyio
-import mcp_types as types  # noqa: F401
+import mcp_types as types
+
+from mcp.shared.message import SessionMessage
 
 taken = set()
 
@@ -20,7 +22,7 @@ def take(fd, stream, mode):
     if fd in taken:
         raise RuntimeError(f"descriptor {fd} is taken")
     taken.add(fd)
-    with open(fcntl.fcntl(fd, fcntl.F_DUPFD_CLOEXEC, 3), mode, encoding="utf-8") as wire:
+    with open(fcntl.fcntl(fd, fcntl.F_DUPFD_CLOEXEC, 3), mode, encoding="utf-8", closefd=False) as wire:
         with open(os.devnull, mode) as null:
             os.dup2(null.fileno(), fd)
         if fd == 1:
@@ -33,10 +35,27 @@ def take(fd, stream, mode):
             taken.remove(fd)
 
 
+async def read(stdin, requests):
+    async with requests:
+        async for line in stdin:
+            await requests.send(SessionMessage(types.jsonrpc_message_adapter.validate_json(line)))
+
+
+async def write(stdout, responses):
+    async with responses:
+        async for response in responses:
+            await stdout.write(response.message.model_dump_json(exclude_unset=True) + "\n")
+            await stdout.flush()
+
+
 @contextlib.asynccontextmanager
 async def stdio_server(stdin=None, stdout=None):
     with contextlib.ExitStack() as stack:
-        yield (
-            stdin or stack.enter_context(take(0, sys.stdin, "r")),
-            stdout or stack.enter_context(take(1, sys.stdout, "w")),
-        )
+        stdin = stdin or stack.enter_context(take(0, sys.stdin, "r"))
+        stdout = stdout or stack.enter_context(take(1, sys.stdout, "w"))
+        to_server, requests = anyio.create_memory_object_stream()
+        responses, from_server = anyio.create_memory_object_stream()
+        async with anyio.create_task_group() as tasks:
+            tasks.start_soon(read, stdin, to_server)
+            tasks.start_soon(write, stdout, from_server)
+            yield requests, responses
