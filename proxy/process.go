@@ -27,6 +27,9 @@ func (p *processEnd) FromClient(m line.Message) {
 		s.stdin.end(s.closeStdin)
 		p.connection.writer.toServer = s.stdin
 	default:
+		if m.Kind == line.Request {
+			p.connection.armReaderWatchLocked(s)
+		}
 		if p.connection.config.Idle > 0 {
 			s.noteHandshake(m.Method)
 		}

@@ -87,7 +87,9 @@ func (c *connection) relayServer(s *server, scanner *frame.Scanner, source line.
 				for i := range events {
 					c.process.ToClient(line.Message{Kind: line.Scanned, Source: source, Event: &events[i]})
 					size = max(size, len(events[i].Data))
-					s.sawFrame = s.sawFrame || events[i].Kind == frame.Frame
+					if !s.sawFrame && events[i].Kind == frame.Frame {
+						s.sawFrame, s.watch.atFirstFrame = true, s.process.Members()
+					}
 				}
 				c.stack.Client.DropsNotifications = false
 			})

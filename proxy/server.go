@@ -11,6 +11,7 @@ import (
 
 	"github.com/mcpguard/mcp-guard/frame"
 	"github.com/mcpguard/mcp-guard/internal/child"
+	"github.com/mcpguard/mcp-guard/internal/child/explain"
 	"github.com/mcpguard/mcp-guard/internal/isolate"
 	"github.com/mcpguard/mcp-guard/internal/line"
 )
@@ -31,6 +32,8 @@ type server struct {
 	streamClosed chan struct{} // signals that stdinClosed or sources has changed
 	sawFrame     bool          // guarded by the connection's lock
 	atHandshake  []int         // its processes then, under --idle; guarded likewise
+	outputBefore int64         // the mark of the output at its start
+	watch        readerWatch
 }
 
 // startServer starts the command and the goroutines that read its output.
@@ -63,7 +66,7 @@ func (c *connection) startServer(noHook bool) (*server, error) {
 	})
 	s.stdin.tryWrite = s.process.TryWrite
 	c.Do(func() {
-		c.server = s
+		c.server, s.outputBefore = s, c.stack.Output.Mark()
 		c.process.ToClient(line.Message{Kind: line.Started})
 	})
 
@@ -159,7 +162,12 @@ func (c *connection) awaitExit(s *server) line.Ending {
 	s.channel.Finish()
 	c.awaitUnlessStalled(s.readers.Wait)
 
-	end := line.Ending{Cause: "the server " + exit.String(), Hint: exit.Hint(), Clean: exit.Status == 0, SetPythonPath: s.channel.AddedPythonPath}
+	ended := explain.Exit{Args: c.config.Command, Env: c.config.Env, Status: exit.Status}
+	c.mu.Lock()
+	ended.Output = c.stack.Output.Since(s.outputBefore)
+	c.mu.Unlock()
+	end := line.Ending{Cause: "the server " + exit.String(), Hint: ended.Hint(), Clean: exit.Status == 0}
+	end.SetPythonPath = s.channel.AddedPythonPath && ended.InheritedHint() == "" // Otherwise the hook is not why a module is missing.
 	if reason != "" {
 		end.Cause, end.Clean = reason+"; "+end.Cause, false
 	}

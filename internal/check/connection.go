@@ -41,6 +41,7 @@ type connection struct {
 	options      Options
 	variant      variant
 	secrets      *secret.Masker
+	guard        *proxy.Guard
 	conn         *jsonrpc2.Conn
 	stdin        io.Closer // the guard's
 	lastID       uint64
@@ -81,8 +82,9 @@ func (s *connection) start(ctx context.Context, grace time.Duration) bool {
 	pipes := &stream{in: mcp.NewLineReader(fromGuard, 2*mcp.LongestLine), out: make(chan []byte, queuedFrames), headers: s.variant.headers}
 	s.stdin, s.conn = toGuard, jsonrpc2.NewConn(context.Background(), pipes, nil, jsonrpc2.SetLogger(log.New(io.Discard, "", 0)))
 	go pipes.feed(toGuard, s.conn.DisconnectNotify())
+	s.guard, _ = proxy.New(ctx, config) // Only a Config with a log can be refused.
 	go func() {
-		_, _ = proxy.Run(ctx, config) // Only a Config with a log can be refused.
+		s.guard.Run()
 		_, _ = guardIn.Close(), guardOut.Close()
 	}()
 	failure := <-s.started

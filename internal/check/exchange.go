@@ -55,6 +55,9 @@ func (s *connection) request(ctx context.Context, method string, params object) 
 	result, err := s.exchange(ctx, method, params, s.options.Timeout)
 	if errors.Is(err, errTimedOut) {
 		s.fatalFinding = s.addFinding(noAnswer, fmt.Sprintf("no answer to %s within %v", method, s.options.Timeout))
+		if hint := s.guard.ReaderHint(); hint != "" {
+			s.fatalFinding.setCause(cause{childReads, "A child of the server reads the protocol's stdin", "T" + hint[1:] + "."})
+		}
 		s.failPhase("the client got no answer")
 		return nil, errNotAnswering
 	}

@@ -11,7 +11,7 @@ import (
 func (c *checker) mentionIsolation(ctx context.Context) {
 	isIsolated := sync.OnceValue(func() bool { return ctx.Err() == nil && c.connectsToChannel(ctx) })
 	for _, f := range c.findings.all {
-		if f.kind.isolates && !f.Mended && f.Cause == "" && f.Phase != startup && isIsolated() {
+		if f.kind.isolates && !f.Mended && (f.Cause == "" || f.Cause == childReads) && f.Phase != startup && isIsolated() {
 			f.IsolationMayHelp = true
 			f.Guard += " But the guard isolates this Python server, which check does not, and that may prevent it. " +
 				"To find out, check the command with mcp-guard -- before it."

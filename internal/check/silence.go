@@ -27,6 +27,9 @@ type streams struct {
 // A cause is a reason why a request got no answer. Its name is part of the JSON output.
 type cause struct{ name, summary, fix string }
 
+// childReads names the one cause that is found while the server still runs.
+const childReads = "child-reads-stdin"
+
 var (
 	onStderr = cause{"stderr", "The server writes its responses to stderr",
 		"Write responses to stdout. If stdout is redirected to keep it clean, keep the real one for the protocol."}
@@ -63,6 +66,7 @@ func (c *checker) explainFailure(ctx context.Context) {
 	seen, isSeen := c.sinceRequest.cause(c.lastID)
 	hint, neverAnswered := explain.LaunchHint(c.options.Command), c.lastID == 1
 	switch {
+	case f.Cause == childReads:
 	case hint != "":
 		c.overrideFix(hint)
 	case answeredLate:

@@ -106,9 +106,6 @@ func (e Exit) String() string {
 	return fmt.Sprintf("exited with status %d", e.Status)
 }
 
-// Hint says what to do about a command that ended this way. It may be empty.
-func (e Exit) Hint() string { return explain.ExitHint(e.Status) }
-
 // Start starts a process. Its error is an [*explain.StartError].
 func Start(spec Spec) (_ *Process, err error) {
 	defer func() {

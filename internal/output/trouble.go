@@ -56,6 +56,7 @@ func Cause(text string) string {
 	if len(lines) == 0 {
 		return ""
 	}
+	lines = withoutNpmsRemarks(lines)
 	last := lines[len(lines)-1]
 	if !LooksLikeTrouble(last) {
 		for _, line := range slices.Backward(lines) {

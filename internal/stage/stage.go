@@ -52,7 +52,8 @@ type Surroundings struct {
 	WriteClient func([]byte)
 	// Process is the server's end of the line. Without one, the guard serves its tools alone.
 	Process line.Stage
-	Hint    string // added to the errors for a server that died or did not answer
+	Hint    string        // added to the errors for a server that died or did not answer
+	WhyHung func() string // may give a further hint for a timeout
 	Secrets *secret.Masker
 	Journal *journal.Journal // may be nil
 	Store   *jobstore.Store  // needed for jobs and MaxResult
@@ -116,7 +117,7 @@ func New(options Options, around Surroundings) *Stack {
 	add(s.Jobs != nil, s.Jobs)
 	add(options.MaxCalls > 0, queue.New(options.MaxCalls, options.Grace))
 	add(showsOutput && hasServer, attach.New(options.Attach))
-	add(options.Timeout > 0, timeout.New(options.Timeout, around.Hint, options.Restart))
+	add(options.Timeout > 0, timeout.New(options.Timeout, around.Hint, around.WhyHung, options.Restart))
 	add(len(options.Tools) > 0, s.runner(options.Tools, s.Jobs != nil && showsOutput))
 	add(!hasServer, &tools.Server{Version: options.Version, ToolNames: names})
 	add(s.Memory != nil, s.Memory)

@@ -49,7 +49,7 @@ func Start(name string, err error) *StartError {
 		e.Status = 127
 		if filepath.Base(name) == name {
 			cause = fmt.Sprintf("not found in PATH (%s)", os.Getenv("PATH"))
-			e.Hint = pathHint
+			e.Hint = cmp.Or(whereHint(name, os.Getenv("PATH"), true), pathHint)
 		} else if dir, err := os.Getwd(); err == nil && !filepath.IsAbs(name) {
 			e.Hint = fmt.Sprintf("the path is relative to %s; give the full path", dir)
 		}
@@ -97,14 +97,6 @@ func locate(name string) string {
 		}
 	}
 	return ""
-}
-
-// ExitHint says what to do about a command that ended with a status. It may be empty.
-func ExitHint(status int) string {
-	if status != 127 {
-		return ""
-	}
-	return fmt.Sprintf("status 127 means that a command was not found in PATH (%s); %s", os.Getenv("PATH"), pathHint)
 }
 
 // LaunchHint says what is wrong with a command line that cannot work for a

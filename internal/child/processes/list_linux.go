@@ -2,7 +2,9 @@ package processes
 
 import (
 	"fmt"
+	"maps"
 	"os"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -12,15 +14,7 @@ import (
 
 // HoldsPipe reports whether a process has either end of a pipe open.
 func HoldsPipe(pid int, inode uint64) bool {
-	folder := fmt.Sprintf("/proc/%d/fd/", pid)
-	entries, _ := os.ReadDir(folder)
-	for _, entry := range entries {
-		name, _ := os.Readlink(folder + entry.Name())
-		if name == fmt.Sprintf("pipe:[%d]", inode) {
-			return true
-		}
-	}
-	return false
+	return slices.Contains(slices.Collect(maps.Values(Files(pid))), fmt.Sprintf("pipe:[%d]", inode))
 }
 
 // List returns every living process, or nil if they cannot be listed.
@@ -30,20 +24,31 @@ func List() (all []Info) {
 		return nil // There is no /proc, or it has the numbers of another namespace.
 	}
 	entries, _ := os.ReadDir("/proc")
-	var uptime unix.Timespec
-	_ = unix.ClockGettime(unix.CLOCK_BOOTTIME, &uptime)
+	now := uptime()
 	for _, entry := range entries {
-		pid, err := strconv.Atoi(entry.Name())
-		if err != nil {
-			continue
-		}
-		stat, _ := os.ReadFile("/proc/" + entry.Name() + "/stat")
-		if p, alive := parseStat(string(stat), time.Duration(uptime.Nano())); alive {
-			p.PID = pid
+		if p, alive := describe(entry.Name(), now); alive {
 			all = append(all, p)
 		}
 	}
 	return all
+}
+
+func uptime() time.Duration {
+	var now unix.Timespec
+	_ = unix.ClockGettime(unix.CLOCK_BOOTTIME, &now)
+	return time.Duration(now.Nano())
+}
+
+// describe takes the name of an entry in /proc.
+func describe(name string, uptime time.Duration) (p Info, alive bool) {
+	pid, err := strconv.Atoi(name)
+	if err != nil {
+		return p, false
+	}
+	stat, _ := os.ReadFile("/proc/" + name + "/stat")
+	p, alive = parseStat(string(stat), uptime)
+	p.PID = pid
+	return p, alive
 }
 
 // parseStat reads the format of proc_pid_stat(5), whose numbers for the fields it uses.

@@ -18,6 +18,7 @@ type Stage struct {
 	line.Link
 	limit         time.Duration
 	hint          string
+	whyHung       func() string // may be nil
 	replacesStuck bool
 
 	timers      map[*line.Call]*line.Timer
@@ -26,9 +27,9 @@ type Stage struct {
 	inputEnded  bool
 }
 
-// New returns a stage that adds a hint to its errors, and may have a server replaced that stays silent after one.
-func New(limit time.Duration, hint string, replacesStuck bool) *Stage {
-	return &Stage{limit: limit, hint: hint, replacesStuck: replacesStuck, timers: map[*line.Call]*line.Timer{}}
+// New returns a stage that adds hints to its errors, and may have a server replaced that stays silent after one.
+func New(limit time.Duration, hint string, whyHung func() string, replacesStuck bool) *Stage {
+	return &Stage{limit: limit, hint: hint, whyHung: whyHung, replacesStuck: replacesStuck, timers: map[*line.Call]*line.Timer{}}
 }
 
 // hasLimit is false for a method that waits by design, or for a server that may be slow to start.
@@ -71,11 +72,15 @@ func (s *Stage) stop(c *line.Call) {
 func (s *Stage) expire(c *line.Call) {
 	s.stop(c)
 	cause := fmt.Sprintf("%s timed out: no response within %v (--timeout)", noise.First(c.Method, 80), s.limit)
+	hints := line.HintLine(s.hint)
+	if s.whyHung != nil && !c.ForGuard {
+		hints += line.HintLine(s.whyHung())
+	}
 	s.ToServer(c.Cancel(cause))
 	if c.AtWork && !c.ForGuard && s.replacesStuck && !s.isChecking && !s.inputEnded {
 		s.checkLife(s.signsOfLife, mcp.Ping, mcp.ListTools)
 	}
-	s.ToClient(s.FailAndSay(c, cause+line.HintLine(s.hint)))
+	s.ToClient(s.FailAndSay(c, cause+hints))
 }
 
 // checkLife asks the methods in turn, as a sound server may ignore one. It has a server

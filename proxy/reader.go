@@ -1,0 +1,104 @@
+package proxy
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/mcpguard/mcp-guard/internal/child"
+	"github.com/mcpguard/mcp-guard/internal/line"
+)
+
+const (
+	// hungAfter is the age at which a call counts as hung, and the time between two looks for the cause.
+	hungAfter = 2 * time.Second
+	// lookLimit bounds a look under the lock. The system may not answer about a process that is stuck on a disk.
+	lookLimit = time.Second
+	// lookLasts spares calls that time out together a look each.
+	lookLasts = 100 * time.Millisecond
+)
+
+// A readerWatch looks for a child of one server that reads the protocol's stdin. The connection's lock guards it.
+type readerWatch struct {
+	atFirstFrame child.Members
+	isArmed      bool // a look is due, or the child has been named on stderr
+	lookedAt     time.Time
+	hint         string // of that look
+}
+
+// armReaderWatchLocked is called for each request. Quick ones share one timer, which then finds nothing to do.
+func (c *connection) armReaderWatchLocked(s *server) {
+	if !s.watch.isArmed {
+		s.watch.isArmed = true
+		time.AfterFunc(hungAfter, func() { c.watchReaders(s) })
+	}
+}
+
+// watchReaders names the child on stderr, or comes back for as long as a call is at work.
+func (c *connection) watchReaders(s *server) {
+	c.mu.Lock()
+	age, isAtWork := c.oldestCallLocked()
+	isCurrent, atFirstFrame := c.server == s, s.watch.atFirstFrame
+	c.mu.Unlock()
+	if isCurrent && age >= hungAfter/2 {
+		if hint := readerHint(s.process, age, atFirstFrame); hint != "" {
+			c.say("a call has no answer yet, and " + hint)
+			return
+		}
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	s.watch.isArmed = false
+	if _, isNowAtWork := c.oldestCallLocked(); isCurrent && (isAtWork || isNowAtWork) {
+		c.armReaderWatchLocked(s)
+	}
+}
+
+// oldestCallLocked returns the age of the oldest call that the server has yet to answer. That of a job is not known here.
+func (c *connection) oldestCallLocked() (age time.Duration, isAtWork bool) {
+	c.stack.Calls.HasOpen(func(call *line.Call) bool {
+		if call.IsWork() && !call.ForGuard {
+			age, isAtWork = max(age, time.Since(call.Began)), true
+		}
+		return false
+	})
+	if c.stack.Jobs != nil && c.stack.Jobs.HasUnfinished() {
+		return max(age, hungAfter), true
+	}
+	return age, isAtWork
+}
+
+// readerHintLocked is [Guard.ReaderHint] for a call that times out.
+func (c *connection) readerHintLocked() string {
+	s := c.server
+	if s == nil {
+		return ""
+	}
+	if time.Since(s.watch.lookedAt) > lookLasts {
+		age, _ := c.oldestCallLocked()
+		found, atFirstFrame := make(chan string, 1), s.watch.atFirstFrame
+		go func() { found <- readerHint(s.process, age, atFirstFrame) }()
+		select {
+		case s.watch.hint = <-found:
+		case <-time.After(lookLimit):
+			s.watch.hint = ""
+		}
+		s.watch.lookedAt = time.Now()
+	}
+	return s.watch.hint
+}
+
+// ReaderHint names a child of the server that reads the protocol's stdin, and says what to change. It is empty if none is known to.
+func (g *Guard) ReaderHint() string {
+	g.c.mu.Lock()
+	defer g.c.mu.Unlock()
+	return g.c.readerHintLocked()
+}
+
+func readerHint(process *child.Process, callAge time.Duration, atFirstFrame child.Members) string {
+	reader, found := process.StrayReader(callAge, atFirstFrame)
+	if !found {
+		return ""
+	}
+	return fmt.Sprintf("the server's child %v is reading the protocol's stdin, where it waits for ever or swallows requests; "+
+		`start it with no stdin: </dev/null in a shell, stdio "ignore" in Node, Stdio::null() in Rust, stdin=DEVNULL in Python`, child.Members{reader})
+}
