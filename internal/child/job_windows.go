@@ -2,9 +2,12 @@ package child
 
 import (
 	"fmt"
+	"slices"
 	"unsafe"
 
 	"golang.org/x/sys/windows"
+
+	"github.com/mcpguard/mcp-guard/internal/child/processes"
 )
 
 func newJob(limitFlags uint32) (windows.Handle, error) {
@@ -12,11 +15,36 @@ func newJob(limitFlags uint32) (windows.Handle, error) {
 	if err != nil {
 		return 0, fmt.Errorf("making a job object: %w", err)
 	}
+	return job, setLimits(job, limitFlags)
+}
+
+func setLimits(job windows.Handle, limitFlags uint32) error {
 	var limits windows.JOBOBJECT_EXTENDED_LIMIT_INFORMATION
 	limits.BasicLimitInformation.LimitFlags = limitFlags
-	_, err = windows.SetInformationJobObject(job, windows.JobObjectExtendedLimitInformation,
+	_, err := windows.SetInformationJobObject(job, windows.JobObjectExtendedLimitInformation,
 		uintptr(unsafe.Pointer(&limits)), uint32(unsafe.Sizeof(limits)))
-	return job, err
+	return err
+}
+
+// endJob ends the processes of a job, apart from some. As none can leave a job, it must then end them one by one.
+func endJob(job windows.Handle, spared []uint32) {
+	if len(spared) == 0 {
+		_ = windows.TerminateJobObject(job, 1)
+		return
+	}
+	ended := map[uint32]bool{}
+	for count := -1; count < len(ended); { // A process may start another before it is ended.
+		count = len(ended)
+		members := processes.InJob(job)
+		spared = append(spared, processes.Detached(members)...)
+		for _, pid := range members {
+			if !slices.Contains(spared, pid) {
+				ended[pid] = true
+				terminate(pid)
+			}
+		}
+	}
+	_ = setLimits(job, windows.JOB_OBJECT_LIMIT_BREAKAWAY_OK) // Closing the job is not to end the rest.
 }
 
 func terminate(pid uint32) {

@@ -159,7 +159,7 @@ func (o *Output) CatchUp(ctx context.Context) {
 
 func (o *Output) hasData() bool {
 	n := 0
-	control(o.file, func(fd int) { n, _ = unix.IoctlGetInt(fd, countUnread) })
+	control(o.file, func(fd int) { n = countUnread(fd) })
 	return n > 0
 }
 

@@ -22,8 +22,11 @@ func GrowPipe(pipe *os.File) {
 	control(pipe, func(fd int) { _, _ = unix.FcntlInt(uintptr(fd), unix.F_SETPIPE_SZ, largePipe) })
 }
 
-// countUnread is the ioctl FIONREAD.
-const countUnread = unix.TIOCINQ
+// countUnread returns how many bytes wait in a pipe, a socket or the guard's end of a terminal.
+func countUnread(fd int) int {
+	n, _ := unix.IoctlGetInt(fd, unix.TIOCINQ)
+	return n
+}
 
 // readNonBlocking does not tell Go's scheduler of the call, which saves time on each page of a large frame.
 func readNonBlocking(fd uintptr, p []byte) (int, error) {

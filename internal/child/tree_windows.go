@@ -106,14 +106,24 @@ func (t *tree) assignAndResume(pid int) error {
 
 // end ends the tree at once, as Windows has no SIGTERM to try first. Git Bash and Cygwin make all that
 // they start break away, so a process has detached on purpose only if it has also left the console.
+// One that was started without a console has too, though it is still in the inner job.
 func (t *tree) end() {
 	attached, onConsole := processes.InJob(t.inner), processes.OnConsole()
 	all := processes.InJob(t.outer)
 	stillAttached := processes.InJob(t.inner)
+	var spared []uint32
+	if !t.endDetached {
+		spared = processes.Detached(stillAttached)
+	}
+	if slices.Contains(spared, uint32(t.pid)) { // The server itself never detaches.
+		spared = nil
+	}
 	var consoleOnly []Member
 	for _, pid := range all {
 		switch member := (Member{int(pid), processes.Name(pid)}); {
 		case member.PID == t.pid:
+		case slices.Contains(spared, pid):
+			t.outcome.detached = append(t.outcome.detached, member)
 		case t.endDetached || slices.Contains(attached, pid) || slices.Contains(stillAttached, pid):
 			t.outcome.ended = append(t.outcome.ended, member)
 		case slices.Contains(onConsole, pid):
@@ -122,7 +132,7 @@ func (t *tree) end() {
 			t.outcome.detached = append(t.outcome.detached, member)
 		}
 	}
-	_ = windows.TerminateJobObject(t.inner, 1)
+	endJob(t.inner, spared)
 	if t.endDetached {
 		_ = windows.TerminateJobObject(t.outer, 1)
 	}

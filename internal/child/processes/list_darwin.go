@@ -4,7 +4,9 @@ import (
 	"os/exec"
 	"strconv"
 	"strings"
+	"syscall"
 	"time"
+	"unsafe"
 
 	"golang.org/x/sys/unix"
 )
@@ -21,10 +23,23 @@ func List() (all []Info) {
 		}
 		all = append(all, Info{
 			PID: int(p.P_pid), Parent: int(entries[i].Eproc.Ppid), Session: session, Name: unix.ByteSliceToString(p.P_comm[:]),
-			ignored: p.P_sigignore, Age: time.Since(time.Unix(p.P_starttime.Unix())),
+			ignored: p.P_sigignore, Age: time.Since(time.Unix(p.P_starttime.Unix())), Busy: hasRunningThread(p.P_pid),
 		})
 	}
 	return all
+}
+
+// hasRunningThread asks as proc_pidinfo does, since the system's list calls a process running even while it sleeps.
+func hasRunningThread(pid int32) bool {
+	const callPIDInfo, taskInfo = 2, 4
+	var task struct { // proc_taskinfo
+		_       [6]uint64
+		_       [10]int32
+		running int32
+		_       int32
+	}
+	_, _, errno := syscall.Syscall6(syscall.SYS_PROC_INFO, callPIDInfo, uintptr(pid), taskInfo, 0, uintptr(unsafe.Pointer(&task)), unsafe.Sizeof(task))
+	return errno == 0 && task.running > 0
 }
 
 // HoldsPipe reports false, as this system does not tell.
