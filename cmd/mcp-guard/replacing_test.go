@@ -210,3 +210,9 @@ func TestOfficialClientsConnectFromMemoryAndCall(t *testing.T) {
 		}
 	})
 }
+
+func TestCheckTellsHowLongTheStartTook(t *testing.T) {
+	t.Parallel()
+	r, _, _ := runCheck(t, testkit.Actor(""))
+	equal(t, "whether the report has the time", r.StartSeconds > 0, true)
+}

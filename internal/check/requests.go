@@ -90,7 +90,9 @@ func (c *checker) negotiate(ctx context.Context) (capabilities []byte, err error
 		c.addRejections(shape.Rejections(mcp.Initialize, result))
 		_ = c.conn.Notify(ctx, mcp.Initialized, nil) // the next request notices a server that is gone
 	}
-	c.report.Revision = c.secrets.Text(revision)
+	if c.report.Revision = c.secrets.Text(revision); err == nil {
+		c.report.SetStart(c.startTime)
+	}
 	if name := rawjson.String(info, "name"); name != "" {
 		c.report.Server = c.secrets.Text(name + " " + rawjson.String(info, "version"))
 	}

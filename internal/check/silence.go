@@ -89,6 +89,9 @@ func (c *checker) explainFailure(ctx context.Context) {
 			f.setCause(wantsHeaders)
 		}
 	}
+	if neverAnswered && f.kind == noAnswer && f.Cause == "" && hint == "" {
+		f.Fix += " If hosts give up on a slow start too, give the guard --lazy."
+	}
 }
 
 // correctAdviceOnNoise keeps a response that was taken for noise from being sent to stderr.

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 	"unicode"
 	"unicode/utf16"
 )
@@ -19,12 +20,26 @@ type Report struct {
 	Calls    []Outcome  `json:"calls"`
 	Findings []*Finding `json:"findings"`
 
+	StartSeconds float64 `json:"startSeconds,omitempty"` // until the server's first answer
+	StartAdvice  string  `json:"startAdvice,omitempty"`  // if a host would not wait for that
+
 	// The caller fills in the rest, as it knows where the command came from.
 	Entry   string   `json:"entry,omitempty"`
 	File    string   `json:"file,omitempty"`
 	Notes   []string `json:"notes,omitempty"`   // how the run may differ from the client's
 	Advice  string   `json:"advice,omitempty"`  // how to get the guard, if it mends a finding
 	Command string   `json:"command,omitempty"` // the command that Advice speaks of, if any
+}
+
+// hostPatience is how long Codex waits for a server's first answer.
+const hostPatience = 10 * time.Second
+
+// SetStart notes how long the server took to answer. A slow start is no finding, as it depends on the machine and its load.
+func (r *Report) SetStart(took time.Duration) {
+	if r.StartSeconds = max(took, time.Millisecond).Round(time.Millisecond).Seconds(); took >= hostPatience {
+		r.StartAdvice = "A host may time out: Codex waits about 10 s for its first answer, and 30 s in all. " +
+			"With the guard's --lazy, every start after the first connects at once."
+	}
 }
 
 // A Verdict sums up a report.
@@ -108,7 +123,7 @@ func (r *Report) Unmended() string {
 // JSON returns the report as one object, with every character escaped that a terminal would act on.
 // The report on an entry of a configuration takes one line, as others may follow.
 func (r *Report) JSON() string {
-	data, _ := json.Marshal(r) // strings, integers and booleans always encode
+	data, _ := json.Marshal(r) // strings, finite numbers and booleans always encode
 	if r.File == "" {
 		data, _ = json.MarshalIndent(r, "", "  ")
 	}

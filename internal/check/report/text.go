@@ -35,6 +35,7 @@ func (r *Report) Text(width int, colour bool) string {
 	}
 	if r.Revision != "" {
 		p.field("", "Server", noise.Escape(fmt.Sprintf("%.200s (protocol %.40s)", r.Server, r.Revision)))
+		p.field("", "Start", fmt.Sprintf("%.2f s. %s", r.StartSeconds, r.StartAdvice))
 		p.field("", "Tools", noise.Escape(cmp.Or(strings.Join(r.Tools, ", "), "none")))
 	}
 	for _, call := range r.Calls {
