@@ -20,7 +20,7 @@ const (
 )
 
 func TestAddedToolFollowsTheServersList(t *testing.T) {
-	inBubble(t, stage.Options{Tools: added("work")}, nil, func(b *bench) {
+	inBubble(t, stage.Options{Tools: added("work")}, func(b *bench) {
 		b.client(notify("initialized", ""), "["+toolCall(1)+","+message(2, "ping", "")+"]")
 		b.stdout(answer(2000000001, `{"tools":[]}`))
 		b.client(cancel(1))
@@ -34,7 +34,7 @@ func TestAddedToolFollowsTheServersList(t *testing.T) {
 }
 
 func TestServersOwnToolWinsOnlyForItsName(t *testing.T) {
-	inBubble(t, stage.Options{Tools: added("work", "more")}, nil, func(b *bench) {
+	inBubble(t, stage.Options{Tools: added("work", "more")}, func(b *bench) {
 		b.client(message(1, "tools/list", ""))
 		b.stdout(answer(1, `{"tools":[{"name":"work"}]}`))
 		b.expect(toClient, answer(1, `{"tools":[{"name":"work"},{"name":"more"}]}`))
@@ -46,7 +46,7 @@ func TestServersOwnToolWinsOnlyForItsName(t *testing.T) {
 }
 
 func TestAddedToolDoesNotWaitLongForAnIgnoredProbe(t *testing.T) {
-	inBubble(t, stage.Options{Tools: added("work")}, nil, func(b *bench) {
+	inBubble(t, stage.Options{Tools: added("work")}, func(b *bench) {
 		b.client(notify("initialized", ""), toolCall(1))
 		b.wait(probeWait - 1)
 		b.expect(toTool)
@@ -68,7 +68,7 @@ func TestEmptyCursor(t *testing.T) {
 		"is never answered": {"", extended},
 	} {
 		t.Run(name, func(t *testing.T) {
-			inBubble(t, stage.Options{Tools: added("added")}, nil, func(b *bench) {
+			inBubble(t, stage.Options{Tools: added("added")}, func(b *bench) {
 				b.client(message(1, "tools/list", ""))
 				b.stdout(answer(1, first), answer(2000000001, first), c.next)
 				b.wait(probeWait)
@@ -126,7 +126,7 @@ func (s pagedServer) list(b *bench) (names []string) {
 func TestEachNameIsListedOnceAndCalledWhereItBelongs(t *testing.T) {
 	eachSeed(t, 100, func(t *testing.T, r *rand.Rand) {
 		guards := []string{"a", "b"}
-		inBubble(t, stage.Options{Tools: added(guards...)}, nil, func(b *bench) {
+		inBubble(t, stage.Options{Tools: added(guards...)}, func(b *bench) {
 			b.client(notify("initialized", ""))
 			server := pagedServer{lastCursor: choose(r, "null", `""`)}
 			for id := range 10 {

@@ -26,7 +26,7 @@ const (
 func withJobs(t *testing.T, options stage.Options, test func(b *bench)) {
 	t.Helper()
 	options.JobAfter = jobAfter
-	inBubble(t, options, nil, func(b *bench) {
+	inBubble(t, options, func(b *bench) {
 		b.client(message(`"hello"`, "initialize", ""))
 		b.stdout(answer(`"hello"`, `{"capabilities":{"tools":{}}}`))
 		b.client(notify("initialized", ""))

@@ -70,9 +70,9 @@ func newBench(t *testing.T, options stage.Options) *bench {
 }
 
 // inBubble runs a test of a line that has goroutines, for jobs or added tools. Those read the bubble's clock.
-func inBubble(t *testing.T, options stage.Options, log *journal.Journal, test func(b *bench)) {
+func inBubble(t *testing.T, options stage.Options, test func(b *bench)) {
 	t.Helper()
-	around{}.inBubble(t, options, log, test)
+	around{}.inBubble(t, options, nil, test)
 }
 
 func (a around) inBubble(t *testing.T, options stage.Options, log *journal.Journal, test func(b *bench)) {
