@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"fmt"
 	"os"
 	"slices"
@@ -11,6 +10,7 @@ import (
 
 	"github.com/mcpguard/mcp-guard/internal/check/report"
 	"github.com/mcpguard/mcp-guard/internal/clientconfig"
+	"github.com/mcpguard/mcp-guard/internal/clientconfig/pick"
 	"github.com/mcpguard/mcp-guard/internal/secret"
 	"github.com/mcpguard/mcp-guard/internal/wrap"
 )
@@ -23,8 +23,11 @@ func adviseOnCommand(r *report.Report, command []string) {
 	wrapCommand := wrap.CommandLine(append([]string{"mcp-guard", "wrap"}, asGuardFlags(flags)...))
 	masked := secret.New(os.Environ(), nil).Command(command)
 	r.Advice = mends + ". Let `" + wrapCommand + "` edit your client's entry, or give it this command" + colon(!slices.Equal(masked, command))
-	guard, _ := wrap.OwnPath() // Desktop clients need the full path.
-	r.Command = wrap.CommandLine(slices.Concat([]string{cmp.Or(guard, "mcp-guard")}, flags, []string{"--"}, masked))
+	guard, err := wrap.LastingPath() // Desktop clients need the full path.
+	if err != nil {
+		guard = wrap.BareName
+	}
+	r.Command = wrap.CommandLine(slices.Concat([]string{guard}, flags, []string{"--"}, masked))
 }
 
 // colon ends the sentence that stands before a command to copy.
@@ -43,7 +46,6 @@ func adviseOnEntry(c *cli.Context, r *report.Report, path string, server clientc
 	}
 	flags = slices.DeleteFunc(flags, func(flag string) bool { return slices.Contains(server.GuardFlags, flag) })
 	guard := clientconfig.Guard{Flags: flags, Insist: len(flags) > 0, Merge: mergeGuardFlags}
-	guard.Command, _ = wrap.OwnPath()
 	change, err := previewWrap(c, path, guard, server)
 	switch {
 	case err != nil:
@@ -66,7 +68,7 @@ func previewWrap(c *cli.Context, path string, guard clientconfig.Guard, server c
 	if err != nil {
 		return clientconfig.Change{}, err
 	}
-	changes, err := file.Wrap(guard, []string{server.Name})
+	changes, err := wrap.Apply(pick.Configuration{File: file, Names: []string{server.Name}}, guard, clientconfig.BelongsToProject(path))
 	i := slices.IndexFunc(changes, func(change clientconfig.Change) bool { return change.Server == server.Label })
 	if i < 0 {
 		return clientconfig.Change{Skipped: "gone from the file"}, err

@@ -13,6 +13,7 @@ import (
 	"github.com/mcpguard/mcp-guard/internal/clientconfig"
 	"github.com/mcpguard/mcp-guard/internal/clientconfig/pick"
 	"github.com/mcpguard/mcp-guard/internal/noise"
+	"github.com/mcpguard/mcp-guard/proxy"
 )
 
 // An entry is a server in a client's file.
@@ -33,6 +34,7 @@ func (in *invocation) checkEntries(c *cli.Context, options check.Options) error 
 	if len(entries) > 1 && len(options.Calls) > 0 && c.NArg() == 0 {
 		return usagef(c, "--call would go to %d servers; name those that are meant", len(entries))
 	}
+	options.RefusesFlags = refusalOfFlags
 	var reports []*report.Report
 	isList := len(entries) > 1 && !c.Bool("json")
 	for _, e := range entries {
@@ -47,6 +49,7 @@ func (in *invocation) checkEntries(c *cli.Context, options check.Options) error 
 			return err
 		}
 		r.Entry, r.File = e.Label, e.path
+		r.Notes = append(r.Notes, jobWarnings(c, clientOf(c, e.path), e.Server, e.GuardFlags)...)
 		adviseOnEntry(c, r, e.path, e.Server)
 		if err := in.printReport(c, r); err != nil {
 			return err
@@ -60,6 +63,18 @@ func (in *invocation) checkEntries(c *cli.Context, options check.Options) error 
 		sumUpEntries(reports)
 	}
 	return nil
+}
+
+// refusalOfFlags says why a guard in the working folder would not start with these flags.
+// It passes flags that this version cannot parse, since the entry's guard may be newer.
+func refusalOfFlags(flags []string) (refusal error) {
+	_ = parseGuardFlags(flags, func(c *cli.Context) error {
+		if _, refusal = guardConfig(c); refusal == nil {
+			refusal = readReplacingFlags(c, &proxy.Config{})
+		}
+		return nil
+	})
+	return refusal
 }
 
 // entriesToCheck returns the named entries or, with no names, those that the client would start here.
@@ -76,6 +91,11 @@ func entriesToCheck(c *cli.Context) (entries []entry, err error) {
 		}
 	}
 	for _, file := range files {
+		if err := file.UnknownShape(c.IsSet("config")); err != nil && !file.HasStdioServer() {
+			return nil, err
+		} else if err != nil && !isNamed {
+			fmt.Fprint(os.Stderr, noise.Lines("warning: "+err.Error()))
+		}
 		for _, server := range file.Meant() {
 			reason := ""
 			switch {

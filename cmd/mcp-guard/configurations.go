@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -29,6 +30,12 @@ func pickConfigurations(c *cli.Context, names []string) (picked []pick.Configura
 	}
 	picked, err = search(c, names).File(c.String("config"))
 	return picked, nil, err
+}
+
+// clientOf returns the client that --client names, or else the one that a file's path tells of.
+func clientOf(c *cli.Context, path string) clientconfig.Client {
+	owner, _ := clientconfig.Owner(path)
+	return clientconfig.ClientNamed(cmp.Or(c.String("client"), owner))
 }
 
 func checkFileFlags(c *cli.Context) error {

@@ -32,9 +32,9 @@ client or --all it lists the configurations that it finds, and changes nothing.
 Examples:
   mcp-guard wrap --client claude-desktop
   mcp-guard wrap --all --dry-run
-  mcp-guard wrap --config .mcp.json --bare --guard-flag=--restart sim`,
+  mcp-guard wrap --config .mcp.json --guard-flag=--restart sim`,
 		Flags: append(editFlags(),
-			switchFlag("bare", `write "mcp-guard" and not its absolute path, for a file that others use`),
+			switchFlag("bare", `write "mcp-guard" and not its path, as in a project's file; --bare=false writes the path there too`),
 			&cli.StringSliceFlag{Name: "guard-flag", KeepSpace: true, Usage: "add `FLAG` to the guard's, such as --timeout=30s; may be repeated"},
 		),
 		Action: in.wrap,
@@ -55,25 +55,23 @@ func (in *invocation) unwrapCommand() *cli.Command {
 }
 
 func (in *invocation) wrap(c *cli.Context) error {
-	guard := clientconfig.Guard{Command: "mcp-guard", Flags: c.StringSlice("guard-flag"), Merge: mergeGuardFlags}
-	guard.Insist = c.Bool("bare") || len(guard.Flags) > 0
+	guard := clientconfig.Guard{Flags: c.StringSlice("guard-flag"), Merge: mergeGuardFlags}
+	guard.Insist = c.IsSet("bare") || len(guard.Flags) > 0
 	if err := parseGuardFlags(guard.Flags, func(*cli.Context) error { return nil }); err != nil {
 		return usagef(c, "--guard-flag: %w", err)
 	}
-	if !c.Bool("bare") {
-		var err error
-		if guard.Command, err = wrap.OwnPath(); err != nil {
-			return fmt.Errorf("finding the guard's own path: %w", err)
-		}
-	}
-	edit := wrap.With(guard, c.Bool("bare"))
 	return in.editConfigurations(c, func(file pick.Configuration) ([]clientconfig.Change, error) {
 		for _, server := range file.Meant() {
 			if err := checkAddedFlags(server.GuardFlags, guard.Flags); err != nil && len(server.Command) > 0 {
 				return nil, usagef(c, "--guard-flag for %q: %w", server.Label, err)
 			}
 		}
-		return edit(file)
+		isBare := c.Bool("bare") || !c.IsSet("bare") && clientconfig.BelongsToProject(file.Path)
+		changes, err := wrap.Wrap(file, guard, isBare)
+		if err == nil {
+			warnOfEntries(c, file, guard.Flags)
+		}
+		return changes, err
 	})
 }
 

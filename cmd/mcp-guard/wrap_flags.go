@@ -10,13 +10,15 @@ import (
 	"github.com/urfave/cli/v2"
 )
 
-// mergeGuardFlags adds flags to those that an entry has. A flag that is given again takes the old one's place.
+// mergeGuardFlags adds flags to those that an entry has. A flag that is given again takes
+// the old one's place, unless it may be repeated and has a new value.
 func mergeGuardFlags(had, given []string) []string {
 	merged := splitGuardFlags(had)
 	for _, flag := range splitGuardFlags(given) {
 		isNew := true
 		for i, old := range merged {
-			if flagName(old[0]) == flagName(flag[0]) {
+			_, repeats := findFlag(guardFlags(), flagName(flag[0])).(*cli.StringSliceFlag)
+			if flagName(old[0]) == flagName(flag[0]) && (!repeats || flagValue(old) == flagValue(flag)) {
 				merged[i], isNew = flag, false
 			}
 		}
@@ -44,6 +46,11 @@ func flagName(word string) string {
 	return name
 }
 
+func flagValue(flag []string) string {
+	_, value, _ := strings.Cut(strings.Join(flag, "="), "=")
+	return value
+}
+
 // checkAddedFlags refuses flags that would keep an entry's server from starting. The entry's own
 // may be what they need, as --jobs is for --job-after. If those cannot be judged, as when
 // one holds a variable, only the given ones are.
@@ -69,7 +76,7 @@ func parseGuardFlags(flags []string, then cli.ActionFunc) error {
 		return errors.New("wrap adds the -- itself")
 	}
 	app := &cli.App{
-		Flags: guardFlags(), HideHelp: true, Writer: io.Discard, OnUsageError: onUsageError,
+		Flags: guardFlags(), HideHelp: true, Writer: io.Discard, OnUsageError: onUsageError, DisableSliceFlagSeparator: true,
 		Action: func(c *cli.Context) error {
 			if c.Args().Present() {
 				return fmt.Errorf("%q is no flag of the guard's", c.Args().First())

@@ -22,6 +22,11 @@ type Options struct {
 	Timeout time.Duration      // for each request
 	Version string             // the version of mcp-guard
 	OnPhase func(phase string) // may be nil
+	// RefusesFlags says why a guard would not start with an entry's flags. Only [RunEntry] needs it.
+	RefusesFlags func(flags []string) error
+
+	client, toolPrefix string // an entry's client, and what that puts before the name of a tool
+	cutsResults        bool   // an entry's guard has --max-result
 
 	env []string // nil for this program's own
 	// secrets has more variables whose values may be secrets, as NAME=value. The server does not get them.
@@ -62,5 +67,8 @@ func Run(ctx context.Context, options Options) (*report.Report, error) {
 		c.findings.merge(c.openWithDiscover(ctx))
 	}
 	c.report.Findings, c.report.Verdict = c.findings.list()
+	if c.report.Verdict != report.Failed && len(c.report.Calls) == 0 && len(c.report.Tools) > 0 {
+		c.report.Untried = "No tool was called, and most noise comes from tools: add --call 'TOOL={...}'"
+	}
 	return &c.report, ctx.Err()
 }

@@ -5,7 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"os/exec"
+	"regexp"
+	"slices"
 
 	"github.com/mcpguard/mcp-guard/internal/check/launch"
 	"github.com/mcpguard/mcp-guard/internal/check/report"
@@ -22,6 +23,8 @@ func RunEntry(ctx context.Context, options Options, client, path string, server 
 	}
 	plan := launch.For(client, path, server)
 	options.Command, options.env, options.secrets = plan.Command, plan.Env, plan.Secrets
+	options.client, options.toolPrefix = plan.Client, plan.ToolPrefix
+	options.cutsResults = slices.ContainsFunc(server.GuardFlags, regexp.MustCompile(`^--?max-result(=|$)`).MatchString)
 	home, err := os.Getwd()
 	if err != nil {
 		return nil, fmt.Errorf("finding the working folder: %w", err)
@@ -35,8 +38,8 @@ func RunEntry(ctx context.Context, options Options, client, path string, server 
 	_ = os.Setenv("PATH", plan.Path) // It fails only for a value with a zero byte, with which the server does not start either.
 	r, err := Run(ctx, options)
 	r.Notes = plan.Notes
-	if _, missing := exec.LookPath(plan.Guard); plan.Guard != "" && missing != nil {
-		r.Notes = append(r.Notes, "The entry's guard is not where the entry says, so the client cannot start it. Run wrap again.")
+	if plan.Guard != nil && err == nil {
+		checkGuard(ctx, options, plan.Guard, r)
 	}
 	return r, errors.Join(err, os.Setenv("PATH", ownPATH), os.Chdir(home))
 }

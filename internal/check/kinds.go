@@ -49,7 +49,7 @@ var (
 		clients: "Clients that read lines wait for the newline, and the call times out.", mended: "the frame was passed on with a newline", fix: oneLine}
 	largeFrame = kind{name: "large-frame", summary: "A frame of more than 10 MiB",
 		clients:  "TypeScript closes the connection, and so does Java past 16 Mi characters. Codex does so at 8 MiB in the stateless revision.",
-		unmended: passes + " With --max-frame 10MiB the call fails and the connection lives.", fix: "Return less, or a file's path."}
+		unmended: passes + " With --max-result it cuts a tool's result. With --max-frame 10MiB any such request fails, and the connection lives.", fix: "Return less, or a file's path."}
 	refusedList = kind{name: "failed-list", summary: "A list that the server declared but cannot give",
 		clients: "They report the error, and offer nothing from that list.", unmended: passes,
 		fix: "Answer the request, or leave the capability out."}

@@ -60,6 +60,7 @@ func (c *checker) list(ctx context.Context, method string) error {
 		for tool := range rawjson.Elements(rawjson.Get(result, "tools")) {
 			name := rawjson.String(tool, "name")
 			c.report.Tools = append(c.report.Tools, c.secrets.Text(name))
+			c.checkToolName(name)
 			c.outputSchemas[name] = rawjson.IsObject(rawjson.Get(tool, "outputSchema"))
 		}
 		next := rawjson.Get(result, "nextCursor")

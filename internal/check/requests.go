@@ -134,6 +134,7 @@ func (c *checker) call(ctx context.Context, call Call, number int) error {
 		found = slices.Concat(found, shape.MissingStructure(result))
 	}
 	c.addRejections(found)
+	c.checkResultSize(result)
 
 	text := string(result)
 	for block := range rawjson.Elements(rawjson.Get(result, "content")) {

@@ -1,9 +1,11 @@
 package clientconfig
 
 import (
+	"math"
 	"runtime"
 	"slices"
 	"strings"
+	"time"
 )
 
 // A Client is what is known of one client: where it keeps its servers, and how it starts them.
@@ -12,8 +14,17 @@ type Client struct {
 	Expands Syntax
 	Passes  []string // the variables that it passes on; nil for all
 
+	// ToolPrefix stands before a tool's name when it goes to the model, with NAME for the entry's.
+	// It is empty if it is not known, or if the client shortens long names.
+	ToolPrefix string
+	// ProgressExtends is set if a progress notification renews the time that a call has.
+	ProgressExtends bool
+
+	limit       time.Duration // of a call, unless the entry sets one; zero if there is none, or it is not known
+	timeoutUnit time.Duration // of an entry's timeout; zero if the client is not known to read that
+
 	user    []string // each begins with a key of [basePaths], and may have wildcards
-	project []string // relative to the project's folder
+	project []string // relative to the project's folder; the last part may have wildcards
 	ownName string   // a name that tells its user's file wherever that lies
 }
 
@@ -48,24 +59,47 @@ var (
 const oldClineFile = "CONFIG/Code/User/globalStorage/saoudrizwan.claude-dev/settings/cline_mcp_settings.json"
 
 var clients = []Client{
+	{Name: "amp", Expands: Braces, user: []string{"XDG/amp/settings.json"}, project: []string{".amp/settings.json"}},
 	{Name: "antigravity", Expands: unknownSyntax, user: []string{
 		"HOME/.gemini/config/mcp_config.json", "HOME/.gemini/antigravity/mcp_config.json", "HOME/.gemini/antigravity-cli/mcp_config.json",
 	}},
-	{Name: "claude-code", Expands: Braces | WithFallback, user: []string{"CLAUDE/.claude.json"}, project: []string{".mcp.json"}},
-	{Name: "claude-desktop", Passes: sdkVariables, ownName: "claude_desktop_config.json", user: []string{
+	{
+		Name: "claude-code", Expands: Braces | WithFallback, user: []string{"CLAUDE/.claude.json"}, project: []string{".mcp.json"},
+		ToolPrefix: "mcp__NAME__", limit: 30 * time.Minute, ProgressExtends: true,
+	},
+	{Name: "claude-desktop", Passes: sdkVariables, limit: 240 * time.Second, ownName: "claude_desktop_config.json", user: []string{
 		"CONFIG/Claude/claude_desktop_config.json", "LOCAL/Packages/Claude_*/LocalCache/Roaming/Claude/claude_desktop_config.json",
 	}},
-	{Name: "cline", Expands: EnvPrefix, Passes: sdkVariables, ownName: "cline_mcp_settings.json", user: []string{"CLINE", oldClineFile}},
-	{Name: "codex", Passes: codexVariables, user: []string{"CODEX/config.toml"}, project: []string{".codex/config.toml"}},
+	{
+		Name: "cline", Expands: EnvPrefix, Passes: sdkVariables, ownName: "cline_mcp_settings.json", user: []string{"CLINE", oldClineFile},
+		limit: time.Minute, timeoutUnit: time.Second,
+	},
+	{
+		Name: "codex", Passes: codexVariables, user: []string{"CODEX/config.toml"}, project: []string{".codex/config.toml"},
+		limit: 300 * time.Second, timeoutUnit: time.Second,
+	},
 	{Name: "continue", Expands: unknownSyntax, user: []string{"HOME/.continue/config.yaml"}},
-	{Name: "copilot", Expands: Braces | WithFallback | Dollar, user: []string{"COPILOT/mcp-config.json"}},
+	{
+		Name: "copilot", Expands: Braces | WithFallback | Dollar, user: []string{"COPILOT/mcp-config.json"},
+		limit: 180 * time.Second, timeoutUnit: time.Millisecond, ProgressExtends: true,
+	},
 	{Name: "cursor", Expands: EnvPrefix | Editor, user: []string{"HOME/.cursor/mcp.json"}, project: []string{".cursor/mcp.json"}},
-	{Name: "gemini", Expands: Braces | WithFallback | Dollar, user: []string{"GEMINI/.gemini/settings.json"}, project: []string{".gemini/settings.json"}},
-	{Name: "goose", Expands: unknownSyntax, user: []string{"XDG/goose/config.yaml", "CONFIG/Block/goose/config/config.yaml"}},
-	{Name: "opencode", Expands: BareBraces, project: []string{"opencode.json", "opencode.jsonc"}, user: []string{
-		"XDG/opencode/opencode.json", "XDG/opencode/opencode.jsonc",
-	}},
-	{Name: "vscode", Expands: EnvPrefix | Editor, user: []string{"CONFIG/Code/User/mcp.json"}, project: []string{".vscode/mcp.json"}},
+	{
+		Name: "gemini", Expands: Braces | WithFallback | Dollar, user: []string{"GEMINI/.gemini/settings.json"}, project: []string{".gemini/settings.json"},
+		limit: 600 * time.Second, timeoutUnit: time.Millisecond,
+	},
+	{Name: "goose", Expands: unknownSyntax, timeoutUnit: time.Second, user: []string{"XDG/goose/config.yaml", "CONFIG/Block/goose/config/config.yaml"}},
+	{
+		Name: "opencode", Expands: BareBraces, project: []string{"opencode.json", "opencode.jsonc"},
+		user:       []string{"XDG/opencode/opencode.json", "XDG/opencode/opencode.jsonc"},
+		ToolPrefix: "NAME_", limit: time.Minute, timeoutUnit: time.Millisecond, ProgressExtends: true,
+	},
+	{
+		Name: "roo", Expands: EnvPrefix | Editor, Passes: sdkVariables, project: []string{".roo/mcp.json"},
+		user:  []string{"CONFIG/Code/User/globalStorage/rooveterinaryinc.roo-cline/settings/mcp_settings.json"},
+		limit: time.Minute, timeoutUnit: time.Second,
+	},
+	{Name: "vscode", Expands: EnvPrefix | Editor, user: []string{"CONFIG/Code/User/mcp.json"}, project: []string{".vscode/mcp.json", "*.code-workspace"}},
 	{Name: "windsurf", Expands: EnvPrefix, user: []string{"HOME/.codeium/windsurf/mcp_config.json"}},
 	{Name: "zed", user: []string{"XDG/zed/settings.json", "CONFIG/Zed/settings.json"}, project: []string{".zed/settings.json"}},
 }
@@ -76,6 +110,21 @@ func ClientNamed(name string) Client {
 		return clients[i]
 	}
 	return Client{Name: name, Expands: unknownSyntax}
+}
+
+// CallLimit returns how long the client waits for a call to a server, or zero if that is not known.
+func (c Client) CallLimit(server Server) time.Duration {
+	unit := c.timeoutUnit
+	if c.Name == "" { // Those that count in seconds take an hour at most, and nobody allows a call less than five seconds.
+		unit = time.Second
+		if server.timeout >= 5000 && math.Mod(server.timeout, 1000) == 0 {
+			unit = time.Millisecond
+		}
+	}
+	if unit == 0 || server.timeout <= 0 {
+		return c.limit
+	}
+	return time.Duration(min(server.timeout*float64(unit), math.MaxInt64/2))
 }
 
 // PassesOn reports whether the client gives its servers a variable of its own environment.

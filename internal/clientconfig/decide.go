@@ -2,7 +2,9 @@ package clientconfig
 
 import (
 	"os"
+	"os/exec"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 )
@@ -38,8 +40,8 @@ func (r rewrite) forDebugEntry() rewrite {
 	return r
 }
 
-// isGuard reports whether a command is this program, under whatever path or name.
-func isGuard(command string) bool {
+// IsGuard reports whether a command is this program, under whatever path or name.
+func IsGuard(command string) bool {
 	name := command[strings.LastIndexAny(command, `/\`)+1:]
 	return strings.TrimSuffix(strings.ToLower(name), ".exe") == "mcp-guard" || filepath.IsAbs(command) && IsSelf(command)
 }
@@ -58,7 +60,7 @@ type CommandFinder func(args []string) []string
 
 // guardWords counts the words of a command line that belong to a guard, with its "--" if it has one.
 func (find CommandFinder) guardWords(words []string) int {
-	if !isGuard(words[0]) {
+	if !IsGuard(words[0]) {
 		return 0
 	}
 	command := find(words[1:])
@@ -85,9 +87,11 @@ func (g Guard) wrap(words []string, n int) rewrite {
 		return rewrite{strip: n, prepend: append([]string{g.Command}, words[1:n]...)}
 	case n > 0:
 		return rewrite{skipped: guardedAlready}
-	case isGuard(words[0]):
+	case IsGuard(words[0]):
 		return rewrite{skipped: "is the guard itself"}
-	case len(words) == 1 && isWholeCommandLine(words[0]):
+	case strings.TrimSpace(words[0]) != words[0]:
+		return rewrite{skipped: "its command begins or ends with a blank; remove that, then wrap it"}
+	case HoldsArguments(words):
 		return rewrite{skipped: "its command seems to hold arguments too; move them to args, then wrap it"}
 	}
 	return rewrite{prepend: prefix}
@@ -107,10 +111,14 @@ func (g Guard) renews(command string) bool {
 	return !exists(command) || CacheOwner(command) != "" && CacheOwner(g.Command) == ""
 }
 
-// isWholeCommandLine spots "npx -y server", which some clients split and the guard would not.
-func isWholeCommandLine(command string) bool {
+// HoldsArguments spots a command such as "npx -y server", which some clients split and the
+// guard would not. A path with a blank in it is none, even if it does not exist here.
+func HoldsArguments(words []string) bool {
+	command := words[0]
 	first, _, hasBlank := strings.Cut(command, " ")
-	return hasBlank && !exists(command) && (!strings.ContainsAny(first, `/\`) || isFile(first))
+	isName := func(text string) bool { return !strings.ContainsAny(text, `/\`) }
+	hasOption := regexp.MustCompile(`^[^ ]+ --?\w| --?\w[^/\\]*$`).MatchString(command)
+	return hasBlank && !isProgram(command) && (hasOption || isName(command) || isProgram(first) || isName(first) && len(words) == 1)
 }
 
 func unwrap(_ []string, n int) rewrite {
@@ -125,7 +133,10 @@ func exists(path string) bool {
 	return err == nil
 }
 
-func isFile(path string) bool {
-	info, err := os.Stat(path)
+func isProgram(command string) bool {
+	if _, err := exec.LookPath(command); err == nil {
+		return true
+	}
+	info, err := os.Stat(command)
 	return err == nil && !info.IsDir()
 }

@@ -71,9 +71,10 @@ var errEditNotVerified = errors.New("the edit would not read back as intended, s
 func applyRewrites(data []byte, parse format, entries []*entry, rewrites []rewrite, wanted [][]string) ([]byte, error) {
 	for _, stripping := range []bool{true, false} {
 		var splices []splice
+		text := withLineFeeds(data)
 		for i, r := range rewrites {
 			if stripping && r.strip > 0 {
-				splices = append(splices, strip(data, entries[i], r.strip)...)
+				splices = append(splices, strip(text, entries[i], r.strip)...)
 			} else if !stripping && r.prepend != nil {
 				splices = append(splices, prepend(data, entries[i], r.prepend)...)
 			}

@@ -9,6 +9,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 )
@@ -25,6 +26,8 @@ type list struct {
 	open        int // where its "[" is
 	items       []token
 	overrides   bool // it overrides an earlier member of the same name, so it must not be removed
+	isNull      bool // it is written as null, which begins at open
+	inJSON      bool // only JSON has null
 }
 
 // An entry is one server in a file.
@@ -42,7 +45,8 @@ type entry struct {
 	envFile  string
 	folder   string
 	disabled bool
-	debugged bool // VS Code attaches a debugger to it
+	debugged bool    // VS Code attaches a debugger to it
+	timeout  float64 // its "timeout", whose unit depends on the client, or Codex's tool_timeout_sec
 
 	notStrings []int // the items of args that are numbers, booleans or null
 
@@ -88,7 +92,11 @@ func (e *entry) label() string {
 // sections are the paths of keys that lead to a table of servers. A * stands for any key.
 var sections = [][]string{
 	{"mcpServers"}, {"projects", "*", "mcpServers"}, {"servers"}, {"context_servers"}, {"mcp", "servers"}, {"mcp"},
+	{"mcp.servers"}, {"amp.mcpServers"},
 }
+
+// sectionRoots are where those paths begin: at the top, in a VS Code workspace, and in a devcontainer.json.
+var sectionRoots = [][]string{{}, {"settings"}, {"customizations", "vscode"}, {"customizations", "vscode", "settings"}}
 
 // A syntaxError gives the line of a mistake.
 type syntaxError struct {
@@ -107,7 +115,17 @@ func malformed(line int, format, message string) error {
 	return syntaxError{line, fmt.Sprintf("not valid %s: %s", format, strings.TrimSpace(message))}
 }
 
-func lineOf(data []byte, offset int) int { return 1 + bytes.Count(data[:offset], []byte("\n")) }
+func lineOf(data []byte, offset int) int {
+	return 1 + bytes.Count(withLineFeeds(data)[:offset], []byte("\n"))
+}
+
+// withLineFeeds puts LF for CR in a file whose lines end in CR alone, where a comment would otherwise never end.
+func withLineFeeds(data []byte) []byte {
+	if bytes.Contains(data, []byte("\r\n")) {
+		return data
+	}
+	return bytes.ReplaceAll(data, []byte("\r"), []byte("\n"))
+}
 
 var (
 	errCommandType = errors.New("its command must be a string")
@@ -119,14 +137,39 @@ type format func(data []byte) ([]*entry, error)
 
 var byteOrderMark = []byte("\ufeff")
 
-// entries parses a file. The parsers refuse a byte order mark, so they get three
-// blanks in its place, which keeps the offsets right.
+// forParser puts three blanks for a byte order mark, which the parsers refuse. The offsets stay right.
+func forParser(data []byte) []byte {
+	if rest, ok := bytes.CutPrefix(data, byteOrderMark); ok {
+		data = slices.Concat([]byte("   "), rest)
+	}
+	return withLineFeeds(data)
+}
+
+// entries parses a file.
 func (parse format) entries(data []byte) ([]*entry, error) {
 	if bytes.IndexByte(data, 0) >= 0 {
 		return nil, errors.New("it is not UTF-8 text; if it is UTF-16, save it as UTF-8")
 	}
-	if rest, ok := bytes.CutPrefix(data, byteOrderMark); ok {
-		data = slices.Concat([]byte("   "), rest)
+	data = forParser(data)
+	entries, err := parse(data)
+	if mistake, ok := errors.AsType[syntaxError](err); ok {
+		lines := bytes.Split(data, []byte("\n"))
+		err = fmt.Errorf("%w%s", err, likelyFix(lines[max(min(mistake.line, len(lines)), 1)-1]))
 	}
-	return parse(data)
+	return entries, err
+}
+
+// likelyFix ends the error on a line that shows a common mistake of typing or pasting.
+func likelyFix(line []byte) string {
+	line = bytes.ReplaceAll(line, []byte(`\\`), nil)
+	for _, mistake := range [][2]string{
+		{"^\\s*```", "remove the lines of the Markdown fence"},
+		{`"[A-Za-z]:\\|"[^"]*\\([^"/bfnrtu]|u[^[:xdigit:]])`, "between double quotes, write each backslash twice, or / in a path"},
+		{`[\x{a0}“”]`, "the line has a no-break space or a curly quote, as text from a web page does; type it again"},
+	} {
+		if regexp.MustCompile(mistake[0]).Match(line) {
+			return "; " + mistake[1]
+		}
+	}
+	return ""
 }

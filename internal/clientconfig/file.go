@@ -10,21 +10,35 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/pelletier/go-toml/v2"
+
 	"github.com/mcpguard/mcp-guard/internal/private"
 )
 
 const largestFile = 64 << 20
 
-var formats = map[string]format{".json": parseJSON, ".jsonc": parseJSON, ".toml": parseTOML, ".yaml": parseYAML, ".yml": parseYAML}
+// A language has a parser that finds the entries, and one that decodes the whole file.
+type language struct {
+	parse  format
+	decode func(data []byte, into any) error
+}
+
+var (
+	jsonLanguage, yamlLanguage = language{parseJSON, decodeJSON}, language{parseYAML, decodeYAML}
+
+	languages = map[string]language{
+		".json": jsonLanguage, ".jsonc": jsonLanguage, ".toml": {parseTOML, toml.Unmarshal}, ".yaml": yamlLanguage, ".yml": yamlLanguage,
+	}
+)
 
 // A File is a client's configuration, with the edits made to it so far.
 type File struct {
 	Path    string
 	Servers []Server // as they were when the file was read
 
-	target         string // Path with its links followed
-	info           fs.FileInfo
-	parse          format
+	target string // Path with its links followed
+	info   fs.FileInfo
+	language
 	find           CommandFinder
 	original, data []byte
 }
@@ -58,10 +72,10 @@ func (f *File) read() (err error) {
 		return err
 	}
 	f.data = f.original
-	f.parse = parseJSON
+	f.language = jsonLanguage
 	for _, path := range []string{f.target, f.Path} {
-		if parse := formats[strings.ToLower(filepath.Ext(path))]; parse != nil {
-			f.parse = parse
+		if known, ok := languages[strings.ToLower(filepath.Ext(path))]; ok {
+			f.language = known
 		}
 	}
 	entries, err := f.parse.entries(f.data)

@@ -3,6 +3,7 @@ package clientconfig
 import (
 	"bytes"
 	"cmp"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -37,8 +38,10 @@ func parseJSON(data []byte) ([]*entry, error) {
 		return nil, malformed(min(line, lineOf(data, len(data))), "JSON", cause)
 	}
 	var entries []*entry
-	for _, path := range sections {
-		entries = append(entries, jsonSection(root, path, "")...)
+	for _, start := range sectionRoots {
+		for _, path := range sections {
+			entries = append(entries, jsonSection(root, slices.Concat(start, path), "")...)
+		}
 	}
 	// A server at the top may have a section's name, such as "mcp".
 	if top := topLevelServers(root); top != nil && !slices.ContainsFunc(entries, func(e *entry) bool { return e.words() != nil }) {
@@ -46,6 +49,15 @@ func parseJSON(data []byte) ([]*entry, error) {
 	}
 	slices.SortFunc(entries, func(a, b *entry) int { return a.at - b.at })
 	return entries, nil
+}
+
+// decodeJSON takes text that parseJSON has accepted.
+func decodeJSON(data []byte, into any) error {
+	data, err := hujson.Standardize(slices.Concat(data, []byte("\n")))
+	if err != nil {
+		return err
+	}
+	return json.Unmarshal(data, into)
 }
 
 func tooDeepAt(data []byte) int {

@@ -3,6 +3,7 @@ package clientconfig
 import (
 	"cmp"
 	"slices"
+	"strconv"
 
 	"github.com/tailscale/hujson"
 )
@@ -49,11 +50,14 @@ func jsonEntry(server hujson.ObjectMember, scope string) *entry {
 
 func (e *entry) readArgs(m *hujson.ObjectMember) {
 	array, ok := m.Value.Value.(*hujson.Array)
-	if !ok {
+	if !ok && m.Value.Value.Kind() != 'n' {
 		e.problem = errArgsType
 		return
 	}
-	e.args = &list{memberStart: m.Name.StartOffset, open: m.Value.StartOffset}
+	e.args = &list{memberStart: m.Name.StartOffset, open: m.Value.StartOffset, isNull: !ok, inJSON: true}
+	if !ok {
+		return
+	}
 	for _, item := range array.Elements {
 		e.args.items = append(e.args.items, jsonToken(item))
 		switch item.Value.Kind() {
@@ -81,6 +85,9 @@ func (e *entry) readSettings(holder hujson.Value) {
 	}
 	e.envFile = cmp.Or(stringAt(holder, "envFile"), e.envFile)
 	e.folder = cmp.Or(stringAt(holder, "cwd"), e.folder)
+	if timeout, err := strconv.ParseFloat(textOf(valueAt(holder, "timeout")), 64); err == nil {
+		e.timeout = timeout
+	}
 	if textOf(valueAt(holder, "disabled")) == "true" || textOf(valueAt(holder, "enabled")) == "false" {
 		e.disabled = true
 	}

@@ -56,6 +56,7 @@ func Locate() (locations []Location) {
 		locations = append(locations, location)
 	}
 	roots := basePaths()
+	here, _ := os.Getwd()
 	for _, c := range clients {
 		seen = nil // a file that clients share through a link is listed for each
 		for _, pattern := range c.user {
@@ -63,31 +64,63 @@ func Locate() (locations []Location) {
 			if !filepath.IsAbs(roots[place]) {
 				continue
 			}
-			matches, _ := fs.Glob(os.DirFS(roots[place]), rest)
-			if matches == nil {
-				matches = []string{rest}
-			}
 			superseded := pattern == oldClineFile && exists(roots["CLINE"])
-			for _, match := range matches {
-				add(Location{Client: c.Name, Path: filepath.Join(roots[place], match), Superseded: superseded})
+			for _, path := range glob(roots[place], rest) {
+				add(Location{Client: c.Name, Path: path, Superseded: superseded})
 			}
 		}
-		for _, path := range c.project {
-			path, _ = filepath.Abs(path)
-			add(Location{Client: c.Name, Path: path, Project: true})
+		for _, pattern := range c.project {
+			for _, path := range glob(here, pattern) {
+				add(Location{Client: c.Name, Path: path, Project: true})
+			}
 		}
 	}
 	return locations
 }
 
+// glob returns the paths in a folder that match a pattern, or else the pattern's own.
+func glob(folder, pattern string) (paths []string) {
+	matches, _ := fs.Glob(os.DirFS(folder), pattern)
+	if matches == nil {
+		matches = []string{pattern}
+	}
+	for _, match := range matches {
+		paths = append(paths, filepath.Join(folder, match))
+	}
+	return paths
+}
+
 // BelongsToProject reports whether a file is likely to be shared with others through a repository.
 func BelongsToProject(path string) bool {
 	path, _ = filepath.Abs(path)
-	if slices.ContainsFunc(Locate(), func(l Location) bool { return !l.Project && l.Path == path }) {
-		return false
-	}
 	target, err := filepath.EvalSymlinks(path)
-	return liesInProject(path) || err == nil && target != path && BelongsToProject(target)
+	return userOf(path) == "" && (liesInProject(path) || err == nil && liesInProject(target))
+}
+
+// userOf returns the client whose user's file a path is, or "". That file is often a link into a repository of settings.
+func userOf(path string) string {
+	info, _ := os.Stat(path)
+	linked := ""
+	for _, location := range Locate() {
+		if location.Project {
+			continue
+		}
+		if location.Path == path {
+			return location.Client
+		}
+		if other, _ := os.Stat(location.Path); os.SameFile(info, other) {
+			linked = cmp.Or(linked, location.Client)
+		}
+	}
+	if i := slices.IndexFunc(clients, func(c Client) bool { return c.ownName == filepath.Base(path) }); i >= 0 {
+		return clients[i].Name
+	}
+	return linked
+}
+
+// ForContainer reports whether a file's servers run in a development container, and not on this machine.
+func ForContainer(path string) bool {
+	return strings.TrimPrefix(filepath.Base(path), ".") == "devcontainer.json"
 }
 
 // liesInProject reports whether a path has the name of a project's file, or lies in
@@ -107,10 +140,19 @@ func liesInProject(path string) bool {
 
 // projectOf returns the client and the project's folder, if a path has the name of a project's file.
 func projectOf(path string) (client, folder string) {
+	if ForContainer(path) {
+		folder, _, _ = strings.Cut(filepath.Dir(path), string(filepath.Separator)+".devcontainer")
+		return "vscode", folder
+	}
 	for _, c := range clients {
-		for _, suffix := range c.project {
-			if folder, found := strings.CutSuffix(filepath.ToSlash(path), "/"+suffix); found {
-				return c.Name, filepath.FromSlash(folder + "/")
+		for _, pattern := range c.project {
+			folder = filepath.Dir(path)
+			for range strings.Count(pattern, "/") {
+				folder = filepath.Dir(folder)
+			}
+			name, _ := filepath.Rel(folder, path)
+			if matches, _ := filepath.Match(filepath.FromSlash(pattern), name); matches {
+				return c.Name, folder
 			}
 		}
 	}
@@ -122,15 +164,8 @@ func projectOf(path string) (client, folder string) {
 func Owner(path string) (client, project string) {
 	here, _ := os.Getwd()
 	path, _ = filepath.Abs(path)
-	for _, location := range Locate() {
-		if location.Path == path && !location.Project {
-			return location.Client, here
-		}
-	}
-	for _, c := range clients {
-		if c.ownName == filepath.Base(path) {
-			return c.Name, here
-		}
+	if client = userOf(path); client != "" {
+		return client, here
 	}
 	client, project = projectOf(path)
 	if filepath.Base(path) == ".mcp.json" { // Several clients read it.

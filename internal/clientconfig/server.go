@@ -25,13 +25,15 @@ type Server struct {
 	Env     map[string]string // what the entry adds to the client's environment
 	EnvFile string            // a file with more variables
 	Folder  string            // the working folder, if the entry names one
+
+	timeout float64 // see [Client.CallLimit]
 }
 
 func (e *entry) server(find CommandFinder) Server {
 	e.checkCommand(find)
 	s := Server{
 		Name: e.name, Label: e.label(), Project: e.scope, Disabled: e.disabled, Problem: e.problem,
-		Env: e.env, EnvFile: e.envFile, Folder: e.folder,
+		Env: e.env, EnvFile: e.envFile, Folder: e.folder, timeout: e.timeout,
 	}
 	words := e.words()
 	switch {
@@ -49,7 +51,7 @@ func (e *entry) server(find CommandFinder) Server {
 		s.State = "guarded"
 		s.Guard = words[0]
 		s.GuardFlags = flagsAmong(words[1:n])
-	case isGuard(words[0]):
+	case IsGuard(words[0]):
 		s.State = "the guard itself"
 	default:
 		s.State = "not guarded"

@@ -60,6 +60,9 @@ func prepend(data []byte, e *entry, words []string) []splice {
 		}
 		// The blanks inside the brackets tell strip that the whole member was added.
 		return append(splices, splice{e.command.end, e.command.end, joiner + e.argsKey + "[ " + strings.Join(items, ", ") + " ]"})
+	case e.args.isNull:
+		// Two blanks tell strip to write null again.
+		return append(splices, splice{e.args.open, e.args.open + len("null"), "[  " + strings.Join(items, ", ") + "  ]"})
 	case len(e.args.items) == 0:
 		return append(splices, splice{e.args.open + 1, e.args.open + 1, strings.Join(items, ", ")})
 	}
@@ -75,8 +78,11 @@ func strip(data []byte, e *entry, n int) []splice {
 	var splices []splice
 	if e.command != nil {
 		splices = []splice{{e.command.start, e.command.end, string(data[items[n-1].start:items[n-1].end])}}
-		if end := items[n-1].end; n == len(items) && wasAdded(data, e) {
+		switch end := items[n-1].end; {
+		case n == len(items) && wasAdded(data, e):
 			return append(splices, splice{e.command.end, end + len(" ]"), ""})
+		case n == len(items) && e.args.inJSON && e.args.isPadded(data, "  "):
+			return append(splices, splice{e.args.open, end + len("  ]"), "null"})
 		}
 	}
 	for i, item := range items[:n] {
@@ -98,16 +104,21 @@ func wasAdded(data []byte, e *entry) bool {
 	if args.overrides || args.memberStart < e.command.end || len(bytes.Trim(data[e.command.end:args.memberStart], space+",")) > 0 {
 		return false
 	}
-	at := args.open
-	joiner := "[ "
-	for _, item := range args.items {
+	return args.isPadded(data, " ")
+}
+
+// isPadded reports whether a list is written as prepend writes it, with these blanks inside its brackets.
+func (l *list) isPadded(data []byte, blanks string) bool {
+	at := l.open
+	joiner := "[" + blanks
+	for _, item := range l.items {
 		if string(data[at:item.start]) != joiner {
 			return false
 		}
 		at = item.end
 		joiner = ", "
 	}
-	return bytes.HasPrefix(data[at:], []byte(" ]"))
+	return bytes.HasPrefix(data[at:], []byte(blanks+"]"))
 }
 
 // breakBefore returns the line end and indentation before an offset, or a blank if other text stands there.
@@ -116,7 +127,7 @@ func breakBefore(data []byte, offset int) string {
 	switch {
 	case bytes.HasSuffix(before, []byte("\r\n")):
 		return string(data[len(before)-2 : offset])
-	case bytes.HasSuffix(before, []byte("\n")):
+	case bytes.HasSuffix(before, []byte("\n")), bytes.HasSuffix(before, []byte("\r")):
 		return string(data[len(before)-1 : offset])
 	}
 	return " "

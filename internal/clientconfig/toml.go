@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/pelletier/go-toml/v2"
@@ -112,6 +113,8 @@ func (r *tomlReader) keyValue(table []string, node *unstable.Node, ownLine bool)
 		}
 	case isMember && path[2] == "cwd" && value.Kind == unstable.String:
 		e.folder = string(value.Data)
+	case isMember && path[2] == "tool_timeout_sec":
+		e.timeout, _ = strconv.ParseFloat(string(value.Data), 64) // Codex itself refuses what is no number.
 	case isMember && path[2] == "enabled":
 		e.disabled = string(value.Data) == "false"
 	case e != nil && len(path) == 4 && path[2] == "env":

@@ -18,6 +18,7 @@ type yamlServer struct {
 	Env, Envs map[string]string
 	Cwd       string
 	Enabled   *bool
+	Timeout   any
 }
 
 // parseYAML reads Goose's and Continue's files. Its entries have no positions, as they are never edited.
@@ -26,8 +27,7 @@ func parseYAML(data []byte) ([]*entry, error) {
 		Extensions map[string]yamlServer
 		MCPServers []yamlServer `yaml:"mcpServers"`
 	}
-	// The blanks that stand for a byte order mark would be indentation here.
-	if err := yaml.Unmarshal(bytes.TrimPrefix(data, []byte("   ")), &file); err != nil {
+	if err := decodeYAML(data, &file); err != nil {
 		line := 1
 		_, cause, _ := strings.Cut(err.Error(), "line ")
 		if _, scanErr := fmt.Sscanf(cause, "%d:", &line); scanErr == nil {
@@ -48,8 +48,16 @@ func parseYAML(data []byte) ([]*entry, error) {
 	return entries, nil
 }
 
+func decodeYAML(data []byte, into any) error {
+	// The blanks that stand for a byte order mark would be indentation here.
+	return yaml.Unmarshal(bytes.TrimPrefix(data, []byte("   ")), into)
+}
+
 func (s yamlServer) entry(name, commandKey, command string, env map[string]string) *entry {
 	e := &entry{name: name, env: env, yamlKey: commandKey, folder: s.Cwd, disabled: s.Enabled != nil && !*s.Enabled}
+	if timeout, ok := s.Timeout.(int); ok {
+		e.timeout = float64(timeout)
+	}
 	if command != "" {
 		e.command = &token{text: command}
 		e.args = &list{}

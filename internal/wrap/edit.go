@@ -12,14 +12,14 @@ import (
 type Editor struct {
 	Edit         Edit
 	DryRun       bool
-	FileWasNamed bool // by the user, who may not know where servers stand in it
+	FileWasNamed bool // by the user, who therefore expects servers in it
 }
 
 // Together writes no file until all can be edited. It names the files that were passed over.
 func (e Editor) Together(files []pick.Configuration, passedOver []string) (err error) {
 	changes := make([][]clientconfig.Change, len(files))
 	for i, file := range files {
-		changes[i], err = e.Edit(file)
+		changes[i], err = e.edit(file)
 		if err != nil {
 			return err
 		}
@@ -44,13 +44,23 @@ func (e Editor) Each(search pick.Search) error {
 	files, err := pick.WithNames(files, search.Names)
 	failures = append(failures, err)
 	for _, file := range files {
-		changes, err := e.Edit(file)
+		changes, err := e.edit(file)
 		if err == nil {
 			err = e.saveAndShow(file.File, changes)
 		}
 		failures = append(failures, err)
 	}
 	return errors.Join(failures...)
+}
+
+// edit fails for a file whose servers are all out of its reach, and warns if only some are.
+func (e Editor) edit(file pick.Configuration) ([]clientconfig.Change, error) {
+	if err := file.UnknownShape(e.FileWasNamed); err != nil && !file.HasStdioServer() {
+		return nil, err
+	} else if err != nil && len(file.Names) == 0 {
+		warn("%v", err)
+	}
+	return e.Edit(file)
 }
 
 func (e Editor) saveAndShow(file *clientconfig.File, changes []clientconfig.Change) error {
@@ -64,7 +74,7 @@ func (e Editor) saveAndShow(file *clientconfig.File, changes []clientconfig.Chan
 		}
 		outcome = "Saved; restart the client. The old file is kept as " + backup
 	}
-	e.showChanges(file, changes)
+	showChanges(file, changes)
 	say("%s", outcome)
 	return nil
 }

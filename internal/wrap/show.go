@@ -17,13 +17,10 @@ const PutSecretsBack = "write each secret in place of its <name>"
 // say prints a line that may hold text from a file.
 func say(format string, args ...any) { fmt.Println(noise.Escape(fmt.Sprintf(format, args...))) }
 
-func (e Editor) showChanges(file *clientconfig.File, changes []clientconfig.Change) {
+func showChanges(file *clientconfig.File, changes []clientconfig.Change) {
 	say("%s", file.Path)
 	if len(file.Servers) == 0 {
 		say("  no servers")
-	}
-	if len(file.Servers) == 0 && e.FileWasNamed {
-		say("  hint: servers stand under a key such as mcpServers, or at the top of a JSON file that holds nothing else")
 	}
 	for _, change := range changes {
 		switch {
@@ -78,6 +75,9 @@ func List(find clientconfig.CommandFinder) {
 		}
 		for _, server := range file.Servers {
 			say("  %s: %s", server.Label, server.State)
+		}
+		if file.UnknownShape(false) != nil {
+			say("  (it seems to have a server in a shape that is not known)")
 		}
 	}
 	if !found {

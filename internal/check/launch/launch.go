@@ -3,6 +3,7 @@
 package launch
 
 import (
+	"bytes"
 	"cmp"
 	"maps"
 	"os"
@@ -17,10 +18,12 @@ import (
 // A Plan is how to start a server.
 type Plan struct {
 	Command []string
-	Guard   string // the command of the entry's guard, which is not part of Command
+	Guard   []string // the command and flags of the entry's guard, which are not part of Command
 	Env     []string
 	Path    string // the PATH in Env
 	Folder  string
+	// ToolPrefix is what Client puts before the name of each tool, if that is known.
+	Client, ToolPrefix string
 	// Secrets has the defaults and the contents of files that were put into the entry's texts, as NAME=value.
 	Secrets []string
 	Notes   []string // what cannot be known, in sentences that show no secret
@@ -37,7 +40,16 @@ func For(clientName, path string, server clientconfig.Server) Plan {
 	for _, word := range server.Command {
 		plan.Command = append(plan.Command, x.expand(word, "The command"))
 	}
-	plan.Guard = x.expand(server.Guard, "The command")
+	if server.Guard != "" {
+		for _, word := range append([]string{server.Guard}, server.GuardFlags...) {
+			plan.Guard = append(plan.Guard, x.expand(word, "The command"))
+		}
+	}
+	reader := c
+	if c.Name == "" && filepath.Base(path) == ".mcp.json" { // Other clients read it too, but it is Claude Code's.
+		reader = clientconfig.ClientNamed("claude-code")
+	}
+	plan.Client, plan.ToolPrefix = reader.Name, strings.ReplaceAll(reader.ToolPrefix, "NAME", server.Name)
 	if server.Folder != "" {
 		plan.Folder = inFolder(project, x.expand(server.Folder, "The folder"))
 	}
@@ -86,7 +98,11 @@ func (p *Plan) readEnvFile(path string) {
 	if err != nil {
 		p.note("The entry's envFile cannot be read, so its variables are missing.")
 	}
-	for line := range strings.Lines(strings.TrimPrefix(string(content), "\ufeff")) {
+	if bytes.IndexByte(content, 0) >= 0 {
+		p.note("The entry's envFile is not UTF-8 text, so its variables are missing; if it is UTF-16, save it as UTF-8.")
+		return
+	}
+	for line := range strings.Lines(strings.ReplaceAll(strings.TrimPrefix(string(content), "\ufeff"), "\r", "\n")) {
 		name, value, found := strings.Cut(strings.TrimPrefix(strings.TrimSpace(line), "export "), "=")
 		if !found || strings.HasPrefix(name, "#") {
 			continue

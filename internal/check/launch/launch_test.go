@@ -48,7 +48,7 @@ func TestSomeClientsPassOnFewVariables(t *testing.T) {
 func TestVariablesComeFromEverySource(t *testing.T) {
 	t.Setenv("TOKEN", "token")
 	folder := t.TempDir()
-	if err := os.WriteFile(filepath.Join(folder, ".env"), []byte("\ufeff# B=no\r\nexport A=\"one # 1\"\r\nB=two # 2\r\n"), 0o600); err != nil {
+	if err := os.WriteFile(filepath.Join(folder, ".env"), []byte("\ufeff# B=no\r\nexport A=\"one # 1\"\rB=two # 2\r\n"), 0o600); err != nil {
 		t.Fatal(err)
 	}
 	plan := For("", filepath.Join(folder, ".vscode", "mcp.json"), clientconfig.Server{EnvFile: ".env", Env: map[string]string{"C": "Bearer ${env:TOKEN}"}})

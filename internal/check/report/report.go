@@ -19,6 +19,7 @@ type Report struct {
 	Tools    []string   `json:"tools"`
 	Calls    []Outcome  `json:"calls"`
 	Findings []*Finding `json:"findings"`
+	Untried  string     `json:"untried,omitempty"` // says so if no tool was called
 
 	StartSeconds float64 `json:"startSeconds,omitempty"` // until the server's first answer
 	StartAdvice  string  `json:"startAdvice,omitempty"`  // if a host would not wait for that
@@ -87,7 +88,7 @@ func (r *Report) Mended() (sentence string, flags []string) {
 		if f.Mended {
 			mended++
 		}
-		if f.GuardFlag != "" {
+		if f.GuardFlag != "" && !slices.Contains(flags, f.GuardFlag) {
 			flags = append(flags, f.GuardFlag)
 		}
 	}

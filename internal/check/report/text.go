@@ -89,10 +89,7 @@ func (p *page) verdict(r *Report) {
 	case Failed:
 		fmt.Fprintf(p, "\n%s\n", p.paint(red, "The check could not be finished."))
 	}
-	if r.Verdict != Failed && len(r.Calls) == 0 && len(r.Tools) > 0 {
-		p.WriteString("No tool was called, and most noise comes from tools: add --call 'TOOL={...}'\n")
-	}
-	for _, line := range []string{r.Advice, r.Command, r.Unmended()} {
+	for _, line := range []string{r.Untried, r.Advice, r.Command, r.Unmended()} {
 		if line != "" {
 			p.WriteString(noise.Escape(line) + "\n")
 		}

@@ -101,7 +101,7 @@ func locate(name string) string {
 
 // LaunchHint says what is wrong with a command line that cannot work for a
 // stdio server, or is empty.
-func LaunchHint(args []string) string { return cmp.Or(scriptHint(args), condaHint(args)) }
+func LaunchHint(args []string) string { return cmp.Or(scriptHint(args), LauncherHint(args)) }
 
 // scriptHint spots "python ~/server.py". It judges no other argument, since a
 // server, a shell or ssh may expand those itself.
@@ -120,23 +120,4 @@ func scriptHint(args []string) string {
 		return ""
 	}
 	return fmt.Sprintf("the %s in the script's path was not expanded, as no shell runs the command; write the full path", unexpanded)
-}
-
-// condaHint also looks into a shell's -c argument.
-func condaHint(args []string) string {
-	words := strings.Fields(strings.Join(args, " "))
-	captures := false
-	for i, word := range words {
-		name := strings.ToLower(strings.Trim(word[strings.LastIndexAny(word, `/\`)+1:], `"'`))
-		switch {
-		case strings.TrimSuffix(name, filepath.Ext(name)) == "conda" && i+1 < len(words) && words[i+1] == "run":
-			captures = true
-		case captures && (word == "-s" || word == "--live-stream" || strings.HasPrefix(word, "--no-capture")):
-			return ""
-		}
-	}
-	if !captures {
-		return ""
-	}
-	return `"conda run" gives the server no stdin and holds back its output; write "conda run --no-capture-output"`
 }
