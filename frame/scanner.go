@@ -85,12 +85,12 @@ type Event struct {
 	Messages []Message // the messages in a frame
 }
 
-// Keep returns a frame's Data in memory that later scans leave alone. A large frame is not copied.
-func (e *Event) Keep() []byte {
-	if len(e.Data) > largeBuffer {
-		return e.Data
+// Keep returns a frame's Data, or a part of it, in memory that later scans leave alone. What is large is not copied.
+func Keep(data []byte) []byte {
+	if len(data) > largeBuffer {
+		return data
 	}
-	return bytes.Clone(e.Data)
+	return bytes.Clone(data)
 }
 
 const (
@@ -112,7 +112,7 @@ type Scanner struct {
 	atEOF   bool
 
 	filledBuffer bool // the last read ended for lack of room
-	lentBuffer   bool // it holds a frame that [Event.Keep] does not copy
+	lentBuffer   bool // it holds a frame that [Keep] does not copy
 
 	parser
 	mode                mode

@@ -296,7 +296,7 @@ func TestKeptFramesOutliveLaterScans(t *testing.T) {
 		var events []Event
 		events, err = s.Scan()
 		for _, e := range events {
-			kept = append(kept, e.Keep())
+			kept = append(kept, Keep(e.Data))
 		}
 	}
 	if string(bytes.Join(kept, nil)) != strings.Join(want, "") {

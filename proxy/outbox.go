@@ -18,8 +18,6 @@ const (
 	collectAfter = 32 << 20
 )
 
-var newline = []byte("\n")
-
 // An outbox keeps the order of what goes to one peer. Adding never waits, so it
 // can be done under the line's lock; the writing is done afterwards. A caller
 // that may wait for the peer calls flush and writes on its own goroutine, which

@@ -70,10 +70,10 @@ func (c jobCaller) finish(n int, kill bool) []string {
 	return []string{c.collect(n, first), c.collect(n, second)}
 }
 
-// collect follows the first response to call n to its end.
+// collect follows the first response to call n to its end. A job is queued while the server restarts.
 func (c jobCaller) collect(n int, response jobResponse) string {
 	job := response.Result.Meta.Job.JobID
-	for began := time.Now(); response.Result.Meta.Job.Status == "running" && time.Since(began) < testkit.Patience; {
+	for began := time.Now(); slices.Contains([]string{"queued", "running"}, response.Result.Meta.Job.Status) && time.Since(began) < testkit.Patience; {
 		if got := response.Result.Meta.Job.JobID; got != job {
 			c.t.Errorf("call %d is job %s, but was told of job %s", n, job, got)
 		}

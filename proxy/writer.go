@@ -1,9 +1,9 @@
 package proxy
 
 import (
-	"bytes"
 	"time"
 
+	"github.com/mcpguard/mcp-guard/frame"
 	"github.com/mcpguard/mcp-guard/internal/journal"
 	"github.com/mcpguard/mcp-guard/internal/line"
 	"github.com/mcpguard/mcp-guard/internal/noise"
@@ -96,7 +96,7 @@ func (c *connection) Report(fault line.Fault, data []byte, isDiverted bool) {
 
 func (c *connection) writeClient(data []byte) {
 	if (c.stack.Jobs != nil || c.config.MaxResult > 0) && len(data) >= lentToClientFrom {
-		data = bytes.Clone(data) // With jobs, and for what is done Later, no reader waits until the client has taken it.
+		data = frame.Keep(data) // With jobs, and for what is done Later, no reader waits until the client has taken it.
 	}
 	c.writer.toClient = c.client.Load().outbox
 	c.writer.toClient.add(data, lentToClientFrom)

@@ -342,6 +342,16 @@ func TestKilledKeepersJobsAreLost(t *testing.T) {
 	testkit.Contains(t, l.actor().Call("guard_wait", object{"jobId": running}).Text(), "is lost", "last alive", "step 1")
 }
 
+func TestKeepersCrashReportReachesItsClient(t *testing.T) {
+	t.Parallel()
+	l := newLab(t)
+	c := l.actor()
+	equal(t, "the error of the signal", syscall.Kill(l.keeper(), syscall.SIGABRT), nil)
+	equal(t, "the front's status", c.Status(), 1)
+	testkit.Contains(t, c.Noise(), "SIGABRT", "has crashed")
+	l.awaitNoProcess()
+}
+
 func TestStopFromTheTerminal(t *testing.T) {
 	t.Parallel()
 	l := newLab(t)

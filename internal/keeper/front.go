@@ -163,7 +163,7 @@ func (f *Front) attach(socket string) (status int, err error) {
 			if len(exits) > 0 {
 				return <-exits, nil
 			}
-			fmt.Fprint(blocking.Writer(os.Stderr), noise.Lines("the keeper of the server was killed; \"mcp-guard jobs\" shows what became of its jobs"))
+			fmt.Fprint(blocking.Writer(os.Stderr), noise.Lines("the keeper of the server was killed or has crashed; \"mcp-guard jobs\" shows what became of its jobs"))
 			return 1, nil
 		}
 	}

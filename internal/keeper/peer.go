@@ -121,7 +121,7 @@ func (p *peer) attach(conn *jsonrpc2.Conn, attachment control.Attachment) bool {
 	}
 	if isTaken && isFirst {
 		p.settings = attachment.Settings
-		p.stderr.file.Store(p.streams[2])
+		p.stderr.use(p.streams[2])
 		p.config.Client = client
 		p.guard, p.err = proxy.New(p.ctx, p.config)
 		close(p.prepared)
@@ -132,7 +132,7 @@ func (p *peer) attach(conn *jsonrpc2.Conn, attachment control.Attachment) bool {
 	}
 
 	if p.guard.Attach(client, mcp.IdentityIn(firstRequest(bytes.NewReader(attachment.Opening)))) {
-		p.stderr.file.Store(p.streams[2])
+		p.stderr.use(p.streams[2])
 		return true
 	}
 	p.mu.Lock()
@@ -161,7 +161,7 @@ func (p *peer) closeStreams() {
 	}
 	for _, stream := range p.streams {
 		if p.stderr != nil {
-			p.stderr.file.CompareAndSwap(stream, nil)
+			p.stderr.letGo(stream)
 		}
 		_ = stream.Close()
 	}

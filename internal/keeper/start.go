@@ -63,13 +63,13 @@ func start() (socket string, lifeline io.Closer, err error) {
 	}
 	input, toKeeper, inputErr := os.Pipe()
 	fromKeeper, output, outputErr := os.Pipe()
-	defer fromKeeper.Close()
 	between.Stdin, between.Stdout = input, output
 	if err = errors.Join(inputErr, outputErr); err == nil {
 		err = between.Run()
 	}
 	_, _ = input.Close(), output.Close()
 	report, _ := bufio.NewReader(fromKeeper).ReadString('\n')
+	_ = fromKeeper.Close()
 	report = strings.TrimSuffix(report, "\n")
 	if socket, isListening := strings.CutPrefix(report, listensAt); isListening {
 		return socket, toKeeper, nil

@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"io"
 	"os"
+	"runtime/debug"
+	"sync"
 	"sync/atomic"
 	"syscall"
 
@@ -11,7 +13,27 @@ import (
 )
 
 // A Stderr is that of a keeper's client, whichever that is. While there is none, what it gets is dropped.
-type Stderr struct{ file atomic.Pointer[os.File] }
+type Stderr struct {
+	file     atomic.Pointer[os.File]
+	changing sync.Mutex
+}
+
+// use begins to write to a client's stream. That also gets Go's report if the keeper crashes, as for lack of memory.
+func (s *Stderr) use(file *os.File) {
+	s.changing.Lock()
+	defer s.changing.Unlock()
+	s.file.Store(file)
+	_ = debug.SetCrashOutput(file, debug.CrashOptions{}) // Without it, only that report is lost.
+}
+
+// letGo gives up a stream if it is the one in use. A copy that stayed open would keep its client waiting.
+func (s *Stderr) letGo(file *os.File) {
+	s.changing.Lock()
+	defer s.changing.Unlock()
+	if s.file.CompareAndSwap(file, nil) {
+		_ = debug.SetCrashOutput(nil, debug.CrashOptions{})
+	}
+}
 
 func (s *Stderr) Write(p []byte) (int, error) {
 	if file := s.file.Load(); file != nil {

@@ -112,7 +112,7 @@ func (q *holdQueue) admit(event *frame.Event, source line.Source) {
 	}
 	if data := q.withoutLogs(event, trust); data != nil {
 		if sameMemory(data, event.Data) {
-			data = event.Keep()
+			data = frame.Keep(data)
 		}
 		q.hold(&heldFrame{isFinite: event.Repairs&frame.NonFinite == 0, data: data, glued: event.Glued, since: q.Now, risk: risk}, trust)
 	}
