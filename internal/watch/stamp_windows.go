@@ -16,5 +16,5 @@ func stampIn(folder *os.File, name string) (s stamp, isRegular bool) {
 	if err != nil {
 		return stamp{}, false
 	}
-	return stamp{size: info.Size(), modified: info.ModTime().UnixNano()}, info.Mode().IsRegular()
+	return stamp{info.Size(), info.ModTime().UnixNano(), 0}, info.Mode().IsRegular()
 }
