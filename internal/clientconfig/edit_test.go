@@ -159,6 +159,8 @@ func TestMistakesGetTheirLineAndNoSecret(t *testing.T) {
 		{parseJSON, "{\n\"a\": {\"command\": \"p\", \"args\": \"secret\"}}", `line 2: server "a": its args must be a list`},
 		{parseJSON, `{"mcpServers": {"a": {"transport": {"command": 5}}}}`, "its command must be a string"},
 		{parseYAML, "extensions:\n  a:\n    args: secret", "line 3: not valid YAML"},
+		{parseYAML, "mcpServers:\n\t- name: secret", "indent with spaces"},
+		{parseYAML, "name:\u00a0secret\nmcpServers:\n", "the line above has a no-break space"},
 	} {
 		_, _, err := edit([]byte(c.text), c.parse, afterDashes, nil, guard.wrap)
 		if err == nil || !strings.Contains(err.Error(), c.want) || strings.Contains(err.Error(), "secret") {

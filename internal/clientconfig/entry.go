@@ -154,13 +154,22 @@ func (parse format) entries(data []byte) ([]*entry, error) {
 	entries, err := parse(data)
 	if mistake, ok := errors.AsType[syntaxError](err); ok {
 		lines := bytes.Split(data, []byte("\n"))
-		err = fmt.Errorf("%w%s", err, likelyFix(lines[max(min(mistake.line, len(lines)), 1)-1]))
+		at := max(min(mistake.line, len(lines)), 1) - 1
+		err = fmt.Errorf("%w%s", err, likelyFix(mistake, lines[at], lines[max(at-1, 0)]))
 	}
 	return entries, err
 }
 
 // likelyFix ends the error on a line that shows a common mistake of typing or pasting.
-func likelyFix(line []byte) string {
+func likelyFix(err syntaxError, line, above []byte) string {
+	if strings.HasPrefix(err.cause, "not valid YAML") {
+		if bytes.HasPrefix(bytes.TrimLeft(line, " "), []byte("\t")) {
+			return "; indent with spaces, not tabs"
+		}
+		if bytes.Contains(above, []byte(":\u00a0")) { // That is no key to the parser, which fails only at the next.
+			return "; the line above has a no-break space, as text from a web page does; type it again"
+		}
+	}
 	line = bytes.ReplaceAll(line, []byte(`\\`), nil)
 	for _, mistake := range [][2]string{
 		{"^\\s*```", "remove the lines of the Markdown fence"},

@@ -151,7 +151,7 @@ func projectOf(path string) (client, folder string) {
 				folder = filepath.Dir(folder)
 			}
 			name, _ := filepath.Rel(folder, path)
-			if matches, _ := filepath.Match(filepath.FromSlash(pattern), name); matches {
+			if matches, _ := filepath.Match(filepath.FromSlash(pattern), strings.ToLower(name)); matches {
 				return c.Name, folder
 			}
 		}
