@@ -68,6 +68,17 @@ func TestSweepIsCollectedInOneCall(t *testing.T) {
 	})
 }
 
+func TestSweepShowsStructuredContentThatTheTextLacks(t *testing.T) {
+	withJobs(t, stage.Options{MaxCalls: 1}, func(b *bench) {
+		b.sweep(2)
+		b.stdout(answer(0, `{"content":[{"type":"text","text":"done"}],"structuredContent":{"energy":-32.651444529222}}`))
+		b.stdout(answer(1, `{"content":[{"type":"text","text":"7.25"}],"structuredContent":{"result":7.25}}`))
+		if got := b.waitForAll(""); strings.Count(got, "-32.651444529222") != 1 || strings.Count(got, "7.25") != 1 {
+			t.Errorf("want each value once, got %s", got)
+		}
+	})
+}
+
 func TestResultThatDoesNotFitStaysUncollected(t *testing.T) {
 	withJobs(t, stage.Options{MaxCalls: 1}, func(b *bench) {
 		b.sweep(3)

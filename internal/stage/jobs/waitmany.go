@@ -104,6 +104,10 @@ func (r *reader) textOf(job jobstore.Job) (text string, isWhole bool) {
 		return asksForInput(job), true
 	}
 	text, others := mcp.TextOf(result)
+	// Most servers repeat structuredContent as text, but some only say "done" beside it.
+	if structured := rawjson.Get(result, "structuredContent"); len(structured) > 2*len(text)+len(`{"result": ""}`) {
+		text += "\n" + string(structured)
+	}
 	if others > 0 {
 		text += fmt.Sprintf("\n[and %d blocks that are not text; %s with this jobId alone gives them]", others, waitTool)
 	}
