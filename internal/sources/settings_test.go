@@ -43,7 +43,7 @@ func TestSettingsFollowCodeAndNotData(t *testing.T) {
 }
 
 func TestSettingsFollowTheEnvironmentButForALogins(t *testing.T) {
-	for name, want := range map[string]bool{"SSH_TTY": false, "TMUX": false, "_": false, "LAB_ACCOUNT": true, "TMUX_LIKE": true, "_PRIVATE": true} {
+	for name, want := range map[string]bool{"SSH_TTY": false, "TMUX": false, "_": false, "npm_config_user_agent": false, "LAB_ACCOUNT": true, "TMUX_LIKE": true, "_PRIVATE": true} {
 		before := sources.Settings(nil, nil)
 		t.Setenv(name, "changed")
 		if counts := sources.Settings(nil, nil) != before; counts != want {

@@ -28,10 +28,12 @@ func IsSource(name string) bool {
 }
 
 // passing are the variables, or with an underscore at the end their prefixes, that differ from one login or window to the next.
+// opencode has the last one only while it installs its own packages.
 var passing = strings.Fields(`SSH_ XDG_SESSION_ VSCODE_ TERM_SESSION_ID ITERM_SESSION_ID WT_SESSION TMUX TMUX_PANE STY WINDOWID GPG_TTY
 	_ SHLVL PWD OLDPWD COLUMNS LINES INVOCATION_ID JOURNAL_STREAM SYSTEMD_EXEC_PID GIO_LAUNCHED_DESKTOP_FILE_PID DESKTOP_STARTUP_ID
 	XDG_ACTIVATION_TOKEN SECURITYSESSIONID LaunchInstanceID CLAUDE_CODE_SESSION_ID CLAUDE_CODE_SSE_PORT
-	CLAUDE_CODE_CHILD_NOTES_DIR CLAUDE_CODE_LAUNCHED_BY_SESSION_IDS CLAUDE_CODE_MESSAGING_ COPILOT_AGENT_SESSION_ID OPENCODE_PID`)
+	CLAUDE_CODE_CHILD_NOTES_DIR CLAUDE_CODE_LAUNCHED_BY_SESSION_IDS CLAUDE_CODE_MESSAGING_ COPILOT_AGENT_SESSION_ID OPENCODE_PID
+	npm_config_user_agent`)
 
 func isPassing(variable string) bool {
 	name, _, _ := strings.Cut(variable, "=")
