@@ -28,7 +28,7 @@ func (p *processEnd) FromClient(m line.Message) {
 		p.connection.writer.toServer = s.stdin
 	default:
 		if m.Kind == line.Request {
-			p.connection.armReaderWatchLocked(s)
+			p.connection.armReaderWatchLocked(s, hungAfter)
 		}
 		if p.connection.config.Idle > 0 {
 			s.noteHandshake(m.Method)

@@ -9,8 +9,10 @@ import (
 )
 
 const (
-	// hungAfter is the age at which a call counts as hung, and the time between two looks for the cause.
+	// hungAfter is the age at which a call counts as hung.
 	hungAfter = 2 * time.Second
+	// longestPause ends the doubling of the time between two looks for the cause, as a job may run for days.
+	longestPause = time.Minute
 	// lookLimit bounds a look under the lock. The system may not answer about a process that is stuck on a disk.
 	lookLimit = time.Second
 	// lookLasts spares calls that time out together a look each.
@@ -20,37 +22,48 @@ const (
 // A readerWatch looks for a child of one server that reads the protocol's stdin. The connection's lock guards it.
 type readerWatch struct {
 	atFirstFrame child.Members
-	isArmed      bool // a look is due, or the child has been named on stderr
+	timer        *time.Timer
+	pause        time.Duration // before the look that is due; zero if none is
+	isNamed      bool          // on stderr
 	lookedAt     time.Time
 	hint         string // of that look
 }
 
-// armReaderWatchLocked is called for each request. Quick ones share one timer, which then finds nothing to do.
-func (c *connection) armReaderWatchLocked(s *server) {
-	if !s.watch.isArmed {
-		s.watch.isArmed = true
-		time.AfterFunc(hungAfter, func() { c.watchReaders(s) })
+// armReaderWatchLocked has a look follow within about this pause. Quick requests share one timer, which then finds nothing to do.
+func (c *connection) armReaderWatchLocked(s *server, pause time.Duration) {
+	w := &s.watch
+	if w.timer == nil {
+		w.timer = stoppedTimer(func() { c.watchReaders(s) })
+	}
+	if !w.isNamed && (w.pause == 0 || pause < w.pause) {
+		w.pause = pause
+		w.timer.Reset(pause)
 	}
 }
 
 // watchReaders names the child on stderr, or comes back for as long as a call is at work.
 func (c *connection) watchReaders(s *server) {
 	c.mu.Lock()
-	age, isAtWork := c.oldestCallLocked()
-	isCurrent, atFirstFrame := c.server == s, s.watch.atFirstFrame
+	age, _ := c.oldestCallLocked()
+	isCurrent, atFirstFrame, last := c.server == s, s.watch.atFirstFrame, s.watch.pause
 	c.mu.Unlock()
+	hint, next := "", hungAfter
 	if isCurrent && age >= hungAfter/2 {
-		if hint := readerHint(s.process, age, atFirstFrame); hint != "" {
-			c.say("a call has no answer yet, and " + hint)
+		hint, next = readerHint(s.process, age, atFirstFrame), min(2*max(last, hungAfter), longestPause)
+	}
+	c.Do(func() {
+		if hint != "" && !s.watch.isNamed {
+			c.Say("a call has no answer yet, and " + hint)
+			s.watch.isNamed = true
+		}
+		if s.watch.pause < last { // A request has come meanwhile, and set the timer.
 			return
 		}
-	}
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	s.watch.isArmed = false
-	if _, isNowAtWork := c.oldestCallLocked(); isCurrent && (isAtWork || isNowAtWork) {
-		c.armReaderWatchLocked(s)
-	}
+		s.watch.pause = 0
+		if _, isAtWork := c.oldestCallLocked(); isCurrent && isAtWork {
+			c.armReaderWatchLocked(s, next)
+		}
+	})
 }
 
 // oldestCallLocked returns the age of the oldest call that the server has yet to answer. That of a job is not known here.
