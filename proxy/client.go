@@ -9,6 +9,7 @@ import (
 
 	"github.com/mcpguard/mcp-guard/internal/blocking"
 	"github.com/mcpguard/mcp-guard/internal/line"
+	"github.com/mcpguard/mcp-guard/internal/outbox"
 )
 
 // killWait is how long a server may go on once its client was killed, as when the guard itself is.
@@ -17,7 +18,7 @@ const killWait = 1500 * time.Millisecond
 // A client is a [Client] that is being served, or the stand-in while there is none.
 type client struct {
 	Client
-	*outbox
+	*outbox.Outbox
 	inputEnded chan struct{}
 	broken     chan struct{} // gets a value when a write to it fails
 	isAbsent   bool
@@ -25,14 +26,14 @@ type client struct {
 
 func (c *connection) newClient(streams Client) *client {
 	from := &client{Client: streams, inputEnded: make(chan struct{}), broken: make(chan struct{}, 1)}
-	from.outbox = newOutbox(streams.Stdout, func() { from.broken <- struct{}{} })
+	from.Outbox = outbox.New(streams.Stdout, func() { from.broken <- struct{}{} })
 	if file, isFile := streams.Stdout.(*os.File); isFile && c.config.JobAfter > 0 {
-		from.tryWrite = func(data []byte) int { return blocking.TryWrite(file, data) }
+		from.TryWrite = func(data []byte) int { return blocking.TryWrite(file, data) }
 	}
 	return from
 }
 
-func absentClient() *client { return &client{outbox: newOutbox(io.Discard, nil), isAbsent: true} }
+func absentClient() *client { return &client{Outbox: outbox.New(io.Discard, nil), isAbsent: true} }
 
 // attendClients serves one client after another, and then has the connection end, until done is closed.
 func (c *connection) attendClients(done <-chan struct{}) {

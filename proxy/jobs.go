@@ -47,11 +47,11 @@ func (c *connection) closeJobs() {
 // awaitRoomAtClient slows the server to the client's pace. It gives up on a client that takes nothing, and reports
 // that, if a job would have to wait, or a timer that may make a job.
 func (c *connection) awaitRoomAtClient() (isDeaf bool) {
-	for client := c.client.Load(); client.queued() >= clientBacklog; client = c.client.Load() {
-		if client.stalledFor() > deafAfter && (c.ticks.Load() > 0 || c.holds(c.stack.Jobs.HasUnfinished)) {
+	for client := c.client.Load(); client.Queued() >= clientBacklog; client = c.client.Load() {
+		if client.StalledFor() > deafAfter && (c.ticks.Load() > 0 || c.holds(c.stack.Jobs.HasUnfinished)) {
 			return true
 		}
-		client.waitBelow(clientBacklog, hangupInterval)
+		client.WaitBelow(clientBacklog, hangupInterval)
 	}
 	return false
 }

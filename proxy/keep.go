@@ -61,8 +61,8 @@ func (c *connection) release(from *client, signal syscall.Signal, farewell func(
 	if signal != 0 {
 		patience, status = abortTimeout, 128+int(signal)
 	}
-	for from.queued() > 0 && from.stalledFor() < patience && signal != syscall.SIGKILL && len(from.Signals) == 0 {
-		from.waitBelow(1, hangupInterval)
+	for from.Queued() > 0 && from.StalledFor() < patience && signal != syscall.SIGKILL && len(from.Signals) == 0 {
+		from.WaitBelow(1, hangupInterval)
 	}
 	c.sink.Flush()
 	from.Release(status)

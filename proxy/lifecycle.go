@@ -54,7 +54,7 @@ func (c *connection) run() (status int) {
 	})
 	awaitTools()
 	c.closeJobs()
-	c.awaitUnlessStalled(c.client.Load().flush)
+	c.awaitUnlessStalled(c.client.Load().Flush)
 	c.awaitUnlessStalled(c.sink.Flush)
 
 	c.abort()
@@ -72,7 +72,7 @@ func (c *connection) awaitGrace(ctx context.Context) (isOver bool) {
 		if !sleep(ctx, min(left, graceStep)) {
 			return false
 		}
-		if client.queued() == 0 || client.stalledFor() > deafTimeout {
+		if client.Queued() == 0 || client.StalledFor() > deafTimeout {
 			left -= time.Since(began)
 		}
 	}
@@ -155,12 +155,12 @@ func (c *connection) awaitUnlessStalled(wait func()) {
 		wait()
 	}()
 	for {
-		before := c.client.Load().progress() + c.sink.Progress()
+		before := c.client.Load().Progress() + c.sink.Progress()
 		select {
 		case <-done:
 			return
 		case <-time.After(stallTimeout):
-			if c.stopping.Err() != nil && c.client.Load().progress()+c.sink.Progress() == before {
+			if c.stopping.Err() != nil && c.client.Load().Progress()+c.sink.Progress() == before {
 				return
 			}
 		case <-c.aborted.Done():
@@ -168,7 +168,7 @@ func (c *connection) awaitUnlessStalled(wait func()) {
 			case <-done:
 				return
 			case <-time.After(abortTimeout):
-				if c.client.Load().progress()+c.sink.Progress() == before {
+				if c.client.Load().Progress()+c.sink.Progress() == before {
 					return
 				}
 			}

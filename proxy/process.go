@@ -24,7 +24,7 @@ func (p *processEnd) FromClient(m line.Message) {
 		s.process.Stop()
 	case m.Kind == line.InputEnded:
 		s.inputEnded.Store(true)
-		s.stdin.end(s.closeStdin)
+		s.stdin.End(s.closeStdin)
 		p.connection.writer.toServer = s.stdin
 	default:
 		if m.Kind == line.Request {
@@ -34,7 +34,7 @@ func (p *processEnd) FromClient(m line.Message) {
 			s.noteHandshake(m.Method)
 		}
 		for _, part := range p.batch.Take(m).Framed(p.ClientUsesHeaders) {
-			s.stdin.add(part, mcp.LastingLine)
+			s.stdin.Add(part, mcp.LastingLine)
 		}
 		p.connection.writer.toServer = s.stdin
 	}

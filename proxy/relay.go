@@ -61,10 +61,10 @@ func (c *connection) awaitRoomForClient(from *client) (isFull bool) {
 		hasRoom := waiting < readAhead
 		switch {
 		case isJobInTheWay && server != nil:
-			return waiting+server.stdin.queued() > mcp.LongestLine
-		case hasRoom && (server == nil || server.stdin.waitBelow(readAhead, hangupInterval)):
+			return waiting+server.stdin.Queued() > mcp.LongestLine
+		case hasRoom && (server == nil || server.stdin.WaitBelow(readAhead, hangupInterval)):
 			return false
-		case hasHungUp(from.Stdin) || c.aborted.Err() != nil || c.client.Load() != from:
+		case blocking.HasHungUp(from.Stdin) || c.aborted.Err() != nil || c.client.Load() != from:
 			return false
 		}
 		if !hasRoom {

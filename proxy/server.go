@@ -14,6 +14,7 @@ import (
 	"github.com/mcpguard/mcp-guard/internal/child/explain"
 	"github.com/mcpguard/mcp-guard/internal/isolate"
 	"github.com/mcpguard/mcp-guard/internal/line"
+	"github.com/mcpguard/mcp-guard/internal/outbox"
 )
 
 // closedStreamTimeout is how long a server may live on after closing its stdin or stdout.
@@ -22,7 +23,7 @@ const closedStreamTimeout = 2 * time.Second
 // A server is one run of the server's command.
 type server struct {
 	process      *child.Process
-	stdin        *outbox
+	stdin        *outbox.Outbox
 	channel      *isolate.Channel
 	outputs      []*child.Output // all that is being read; guarded by the connection's lock
 	readers      sync.WaitGroup
@@ -60,11 +61,11 @@ func (c *connection) startServer(noHook bool) (*server, error) {
 		c.say("Python servers are not isolated, as the hook could not be written: " + err.Error())
 	}
 	s.process, s.outputs = process, []*child.Output{process.Stdout, process.Stderr}
-	s.stdin = newOutbox(s.process.Stdin, func() {
+	s.stdin = outbox.New(s.process.Stdin, func() {
 		s.stdinClosed.Store(true)
 		s.reportClosed()
 	})
-	s.stdin.tryWrite = s.process.TryWrite
+	s.stdin.TryWrite = s.process.TryWrite
 	c.Do(func() {
 		c.server, s.outputBefore = s, c.stack.Output.Mark()
 		c.process.ToClient(line.Message{Kind: line.Started})

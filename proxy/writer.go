@@ -7,6 +7,7 @@ import (
 	"github.com/mcpguard/mcp-guard/internal/journal"
 	"github.com/mcpguard/mcp-guard/internal/line"
 	"github.com/mcpguard/mcp-guard/internal/noise"
+	"github.com/mcpguard/mcp-guard/internal/outbox"
 )
 
 // lentToClientFrom is the size from which bytes for the client are not copied. Only the readers of the
@@ -23,8 +24,8 @@ type writer struct {
 	stream         *noise.Stream
 
 	// What is left to do once the lock is released.
-	toClient *outbox
-	toServer *outbox
+	toClient *outbox.Outbox
+	toServer *outbox.Outbox
 	toStderr []stderrText
 	later    []func()
 }
@@ -47,12 +48,12 @@ func (w *writer) do(f func()) {
 	w.updated.Broadcast()
 
 	if w.toServer != nil {
-		w.toServer.flushAsync()
+		w.toServer.FlushAsync()
 	}
 	if w.toClient != nil && w.waitsForClient {
-		w.toClient.flush()
+		w.toClient.Flush()
 	} else if w.toClient != nil {
-		w.toClient.flushAsync()
+		w.toClient.FlushAsync()
 	}
 	for _, text := range w.toStderr {
 		if text.diverted == nil {
@@ -98,6 +99,6 @@ func (c *connection) writeClient(data []byte) {
 	if (c.stack.Jobs != nil || c.config.MaxResult > 0) && len(data) >= lentToClientFrom {
 		data = frame.Keep(data) // With jobs, and for what is done Later, no reader waits until the client has taken it.
 	}
-	c.writer.toClient = c.client.Load().outbox
-	c.writer.toClient.add(data, lentToClientFrom)
+	c.writer.toClient = c.client.Load().Outbox
+	c.writer.toClient.Add(data, lentToClientFrom)
 }

@@ -16,7 +16,7 @@ import (
 	"github.com/mcpguard/mcp-guard/internal/blocking"
 	"github.com/mcpguard/mcp-guard/internal/check"
 	"github.com/mcpguard/mcp-guard/internal/check/report"
-	"github.com/mcpguard/mcp-guard/internal/clientconfig"
+	"github.com/mcpguard/mcp-guard/internal/clients"
 	"github.com/mcpguard/mcp-guard/internal/noise"
 )
 
@@ -43,7 +43,7 @@ Exit status: 0 if it is clean; 1 for findings; 3 if it died or did not answer.`,
 		Flags: []cli.Flag{
 			&cli.StringSliceFlag{Name: "call", KeepSpace: true, Usage: "call a tool, given as `TOOL=JSON` or just TOOL; may be repeated"},
 			&cli.StringFlag{Name: "config", TakesFile: true, Usage: "run the entries of `FILE`"},
-			&cli.StringFlag{Name: "client", Usage: "run the entries of the client `NAME`: " + strings.Join(clientconfig.Clients(), ", ")},
+			&cli.StringFlag{Name: "client", Usage: "run the entries of the client `NAME`: " + strings.Join(clients.Names(), ", ")},
 			switchFlag("json", "print each report as one JSON object"),
 			newFlag("timeout", "30s", parsePositiveTime, "wait `TIME` for each answer"),
 		},

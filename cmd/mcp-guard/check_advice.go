@@ -11,6 +11,7 @@ import (
 	"github.com/mcpguard/mcp-guard/internal/check/report"
 	"github.com/mcpguard/mcp-guard/internal/clientconfig"
 	"github.com/mcpguard/mcp-guard/internal/clientconfig/pick"
+	"github.com/mcpguard/mcp-guard/internal/clients"
 	"github.com/mcpguard/mcp-guard/internal/secret"
 	"github.com/mcpguard/mcp-guard/internal/wrap"
 )
@@ -68,7 +69,7 @@ func previewWrap(c *cli.Context, path string, guard clientconfig.Guard, server c
 	if err != nil {
 		return clientconfig.Change{}, err
 	}
-	changes, err := wrap.Apply(pick.Configuration{File: file, Names: []string{server.Name}}, guard, clientconfig.BelongsToProject(path))
+	changes, err := wrap.Apply(pick.Configuration{File: file, Names: []string{server.Name}}, guard, clients.BelongsToProject(path))
 	i := slices.IndexFunc(changes, func(change clientconfig.Change) bool { return change.Server == server.Label })
 	if i < 0 {
 		return clientconfig.Change{Skipped: "gone from the file"}, err

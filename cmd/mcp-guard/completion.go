@@ -6,7 +6,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/mcpguard/mcp-guard/internal/clientconfig"
+	"github.com/mcpguard/mcp-guard/internal/clients"
 )
 
 // The scripts run nothing but "mcp-guard jobs". The library's own would run the command line being
@@ -43,7 +43,7 @@ const (
 func choices(flag string) string {
 	return map[string]string{
 		"attach":     "never crashes errors always",
-		"client":     strings.Join(clientconfig.Clients(), " "),
+		"client":     strings.Join(clients.Names(), " "),
 		"structured": "auto always never",
 	}[flag]
 }

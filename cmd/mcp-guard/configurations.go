@@ -9,6 +9,7 @@ import (
 
 	"github.com/mcpguard/mcp-guard/internal/clientconfig"
 	"github.com/mcpguard/mcp-guard/internal/clientconfig/pick"
+	"github.com/mcpguard/mcp-guard/internal/clients"
 )
 
 // search turns --client and the names of servers into a search.
@@ -33,17 +34,17 @@ func pickConfigurations(c *cli.Context, names []string) (picked []pick.Configura
 }
 
 // clientOf returns the client that --client names, or else the one that a file's path tells of.
-func clientOf(c *cli.Context, path string) clientconfig.Client {
-	owner, _ := clientconfig.Owner(path)
-	return clientconfig.ClientNamed(cmp.Or(c.String("client"), owner))
+func clientOf(c *cli.Context, path string) clients.Client {
+	owner, _ := clients.Owner(path)
+	return clients.Named(cmp.Or(c.String("client"), owner))
 }
 
 func checkFileFlags(c *cli.Context) error {
 	switch {
 	case c.IsSet("client") && c.IsSet("config"):
 		return usagef(c, "give --config or --client, not both")
-	case c.IsSet("client") && !slices.Contains(clientconfig.Clients(), c.String("client")):
-		return usagef(c, "unknown client %q; the clients are %s", c.String("client"), strings.Join(clientconfig.Clients(), ", "))
+	case c.IsSet("client") && !slices.Contains(clients.Names(), c.String("client")):
+		return usagef(c, "unknown client %q; the clients are %s", c.String("client"), strings.Join(clients.Names(), ", "))
 	}
 	return nil
 }

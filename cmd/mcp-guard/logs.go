@@ -11,6 +11,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/mcpguard/mcp-guard/internal/clientconfig"
+	"github.com/mcpguard/mcp-guard/internal/clients"
 	"github.com/mcpguard/mcp-guard/internal/journal"
 	"github.com/mcpguard/mcp-guard/internal/noise"
 	"github.com/mcpguard/mcp-guard/internal/secret"
@@ -37,7 +38,7 @@ Examples:
 		Flags: []cli.Flag{
 			&cli.BoolFlag{Name: "follow", Aliases: []string{"f"}, DisableDefaultText: true, Usage: "go on as the log grows, and with the server's next run"},
 			&cli.StringFlag{Name: "config", TakesFile: true, Usage: "look for the entry in `FILE`"},
-			&cli.StringFlag{Name: "client", Usage: "look for the entry in the configuration of the client `NAME`: " + strings.Join(clientconfig.Clients(), ", ")},
+			&cli.StringFlag{Name: "client", Usage: "look for the entry in the configuration of the client `NAME`: " + strings.Join(clients.Names(), ", ")},
 		},
 		Action: in.logs,
 	}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/mcpguard/mcp-guard/internal/clientconfig"
 	"github.com/mcpguard/mcp-guard/internal/clientconfig/pick"
+	"github.com/mcpguard/mcp-guard/internal/clients"
 	"github.com/mcpguard/mcp-guard/internal/noise"
 	"github.com/mcpguard/mcp-guard/internal/wrap"
 )
@@ -15,7 +16,7 @@ import (
 func editFlags() []cli.Flag {
 	return []cli.Flag{
 		&cli.StringFlag{Name: "config", TakesFile: true, Usage: "edit `FILE`"},
-		&cli.StringFlag{Name: "client", Usage: "edit the configuration of the client `NAME`: " + strings.Join(clientconfig.Clients(), ", ")},
+		&cli.StringFlag{Name: "client", Usage: "edit the configuration of the client `NAME`: " + strings.Join(clients.Names(), ", ")},
 		switchFlag("all", "edit every configuration that is found, the user's and this project's"),
 		switchFlag("dry-run", "show the changes and write nothing"),
 	}
@@ -66,7 +67,7 @@ func (in *invocation) wrap(c *cli.Context) error {
 				return nil, usagef(c, "--guard-flag for %q: %w", server.Label, err)
 			}
 		}
-		isBare := c.Bool("bare") || !c.IsSet("bare") && clientconfig.BelongsToProject(file.Path)
+		isBare := c.Bool("bare") || !c.IsSet("bare") && clients.BelongsToProject(file.Path)
 		changes, err := wrap.Wrap(file, guard, isBare)
 		if err == nil {
 			warnOfEntries(c, file, guard.Flags)

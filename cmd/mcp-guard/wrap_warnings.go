@@ -13,6 +13,7 @@ import (
 	"github.com/mcpguard/mcp-guard/internal/child/explain"
 	"github.com/mcpguard/mcp-guard/internal/clientconfig"
 	"github.com/mcpguard/mcp-guard/internal/clientconfig/pick"
+	"github.com/mcpguard/mcp-guard/internal/clients"
 	"github.com/mcpguard/mcp-guard/internal/noise"
 )
 
@@ -45,13 +46,13 @@ func commandWarnings(server clientconfig.Server) (warnings []string) {
 }
 
 // jobWarnings judges the flags of an entry's guard, and of one that its command starts elsewhere, as through ssh.
-func jobWarnings(c *cli.Context, client clientconfig.Client, server clientconfig.Server, flags []string) (warnings []string) {
+func jobWarnings(c *cli.Context, client clients.Client, server clientconfig.Server, flags []string) (warnings []string) {
 	judge := func(flags []string, underSlurm bool) {
 		_ = parseGuardFlags(flags, func(guard *cli.Context) error { // Flags that hold a variable cannot be judged.
 			if !guard.Bool("jobs") {
 				return nil
 			}
-			limit, after := client.CallLimit(server), valueOf[time.Duration](guard, "job-after")
+			limit, after := client.CallLimit(server.Timeout), valueOf[time.Duration](guard, "job-after")
 			if limit > 0 && limit <= after && (!client.ProgressExtends || !guard.Bool("progress")) {
 				warnings = append(warnings, fmt.Sprintf(
 					"the client's timeout ends a call after %v, before --job-after (%v) makes it a job; lower --job-after, or raise the timeout", limit, after))
@@ -71,7 +72,7 @@ func jobWarnings(c *cli.Context, client clientconfig.Client, server clientconfig
 }
 
 // watchWarnings judges no relative path but Claude Desktop's, as other clients start a server in the project that is open.
-func watchWarnings(client clientconfig.Client, flags []string) (warnings []string) {
+func watchWarnings(client clients.Client, flags []string) (warnings []string) {
 	for _, flag := range splitGuardFlags(flags) {
 		path := flagValue(flag)
 		switch _, err := os.Stat(path); {

@@ -26,14 +26,14 @@ type Server struct {
 	EnvFile string            // a file with more variables
 	Folder  string            // the working folder, if the entry names one
 
-	timeout float64 // see [Client.CallLimit]
+	Timeout float64 // of a call, in a unit that depends on the client
 }
 
 func (e *entry) server(find CommandFinder) Server {
 	e.checkCommand(find)
 	s := Server{
 		Name: e.name, Label: e.label(), Project: e.scope, Disabled: e.disabled, Problem: e.problem,
-		Env: e.env, EnvFile: e.envFile, Folder: e.folder, timeout: e.timeout,
+		Env: e.env, EnvFile: e.envFile, Folder: e.folder, Timeout: e.timeout,
 	}
 	words := e.words()
 	switch {

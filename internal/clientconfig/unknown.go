@@ -8,6 +8,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/mcpguard/mcp-guard/internal/clients"
 )
 
 // HasStdioServer reports whether any entry has a command, be it a wrong one.
@@ -23,7 +25,7 @@ func (s Server) hasCommand() bool { return len(s.Command) > 0 || s.Problem != ni
 func (f *File) UnknownShape(isNamed bool) error {
 	var root any
 	_ = f.decode(forParser(f.original), &root) // The file has been parsed, so this fails only if it is empty.
-	owner, _ := Owner(f.Path)
+	owner, _ := clients.Owner(f.Path)
 	isForServers := isNamed && owner == "" || mcpKey.MatchString(filepath.Base(f.Path))
 	if keys := f.findUnknown(root, nil, isForServers && !f.HasStdioServer()); keys != nil {
 		return fmt.Errorf("%s: %q seems to hold a server, in a shape that is not known\n"+

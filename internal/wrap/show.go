@@ -8,6 +8,7 @@ import (
 
 	"github.com/mcpguard/mcp-guard/internal/child/explain"
 	"github.com/mcpguard/mcp-guard/internal/clientconfig"
+	"github.com/mcpguard/mcp-guard/internal/clients"
 	"github.com/mcpguard/mcp-guard/internal/noise"
 )
 
@@ -59,7 +60,7 @@ func CommandLine(words []string) string {
 // List prints each configuration that exists, and the state of its servers.
 func List(find clientconfig.CommandFinder) {
 	found := false
-	for _, location := range clientconfig.Locate() {
+	for _, location := range clients.Locate() {
 		if !location.Exists {
 			continue
 		}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/mcpguard/mcp-guard/internal/clientconfig"
 	"github.com/mcpguard/mcp-guard/internal/clientconfig/pick"
+	"github.com/mcpguard/mcp-guard/internal/clients"
 	"github.com/mcpguard/mcp-guard/internal/noise"
 )
 
@@ -38,7 +39,7 @@ func isMade(change clientconfig.Change) bool { return change.Skipped == "" }
 // Wrap is [Apply] with a warning where the client, or those who share the file, may not find the guard.
 func Wrap(file pick.Configuration, guard clientconfig.Guard, isBare bool) ([]clientconfig.Change, error) {
 	changes, err := Apply(file, guard, isBare)
-	isShared := clientconfig.BelongsToProject(file.Path)
+	isShared := clients.BelongsToProject(file.Path)
 	hasGuard := func(is func(command string) bool) bool {
 		return slices.ContainsFunc(file.Meant(), func(server clientconfig.Server) bool { return is(server.Guard) })
 	}
@@ -51,7 +52,7 @@ func Wrap(file pick.Configuration, guard clientconfig.Guard, isBare bool) ([]cli
 			warn("%s belongs to a project, and has the guard's path on this machine\nhint: if others use the file, run wrap with --bare", file.Path)
 		}
 	case !isBare:
-	case clientconfig.ForContainer(file.Path):
+	case clients.ForContainer(file.Path):
 		warn("the servers of %s run in the container, and will not start unless mcp-guard is in its PATH\nhint: install the guard in the image", file.Path)
 	case missing != nil || clientconfig.CacheOwner(found) != "":
 		warn("mcp-guard is not installed in this PATH, so the servers of %s may not start\n"+

@@ -6,12 +6,12 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/mcpguard/mcp-guard/internal/clientconfig"
+	"github.com/mcpguard/mcp-guard/internal/clients"
 )
 
 // An expander replaces the variables in an entry's texts, and notes in a plan what it cannot know.
 type expander struct {
-	syntax        clientconfig.Syntax
+	syntax        clients.Syntax
 	project, file string
 	plan          *Plan
 }
@@ -34,12 +34,12 @@ func (x expander) resolve(reference string) (value, problem string) {
 	name, fallback, hasFallback := strings.Cut(inner, ":-")
 	folder, isFolder := x.editorValue(inner)
 	switch {
-	case reference[0] == '{' && x.syntax&clientconfig.BareBraces != 0 && prefix == "file":
+	case reference[0] == '{' && x.syntax&clients.BareBraces != 0 && prefix == "file":
 		return x.fileContent(rest)
-	case reference[0] == '{' && x.syntax&clientconfig.BareBraces != 0:
+	case reference[0] == '{' && x.syntax&clients.BareBraces != 0:
 		return x.variable(rest, "")
 	case reference[0] == '{':
-	case reference[1] != '{' && x.syntax&clientconfig.Dollar != 0:
+	case reference[1] != '{' && x.syntax&clients.Dollar != 0:
 		value, problem = x.variable(inner, reference)
 		if problem != "" { // The name may be the end of a password.
 			problem = "has a $ before a name that is not set here"
@@ -47,21 +47,21 @@ func (x expander) resolve(reference string) (value, problem string) {
 		return value, problem
 	case reference[1] != '{':
 		return reference, "" // It is most likely meant for a shell.
-	case isFolder && x.syntax&clientconfig.Editor != 0:
+	case isFolder && x.syntax&clients.Editor != 0:
 		return folder, ""
-	case hasFallback && x.syntax&clientconfig.WithFallback != 0:
+	case hasFallback && x.syntax&clients.WithFallback != 0:
 		if os.Getenv(name) == "" {
 			x.plan.Secrets = append(x.plan.Secrets, name+"="+fallback)
 			return fallback, ""
 		}
 		return x.variable(name, "")
-	case prefix == "env" && hasPrefix && x.syntax&clientconfig.EnvPrefix != 0:
+	case prefix == "env" && hasPrefix && x.syntax&clients.EnvPrefix != 0:
 		return x.variable(rest, "")
-	case hasPrefix && (prefix == "input" || prefix == "command" || prefix == "config") && x.syntax&clientconfig.Editor != 0:
+	case hasPrefix && (prefix == "input" || prefix == "command" || prefix == "config") && x.syntax&clients.Editor != 0:
 		return reference, "has a ${" + prefix + ":...}, whose value only the client knows; it is passed as written"
-	case !hasPrefix && x.syntax&clientconfig.Braces != 0 && (name == "CLAUDE_PROJECT_DIR" || name == "CLAUDE_PLUGIN_ROOT") && os.Getenv(name) == "":
+	case !hasPrefix && x.syntax&clients.Braces != 0 && (name == "CLAUDE_PROJECT_DIR" || name == "CLAUDE_PLUGIN_ROOT") && os.Getenv(name) == "":
 		return x.project, ""
-	case !hasPrefix && x.syntax&clientconfig.Braces != 0:
+	case !hasPrefix && x.syntax&clients.Braces != 0:
 		return x.variable(name, reference)
 	}
 	return reference, "has a variable in a form that this client is not known to expand; it is passed as written"

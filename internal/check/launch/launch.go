@@ -13,6 +13,7 @@ import (
 	"strings"
 
 	"github.com/mcpguard/mcp-guard/internal/clientconfig"
+	"github.com/mcpguard/mcp-guard/internal/clients"
 )
 
 // A Plan is how to start a server.
@@ -31,8 +32,8 @@ type Plan struct {
 
 // For returns the plan for a server in a file. With no client's name, the file's path may tell the client.
 func For(clientName, path string, server clientconfig.Server) Plan {
-	owner, project := clientconfig.Owner(path)
-	c := clientconfig.ClientNamed(cmp.Or(clientName, owner))
+	owner, project := clients.Owner(path)
+	c := clients.Named(cmp.Or(clientName, owner))
 	project = filepath.Clean(cmp.Or(server.Project, project))
 	plan := Plan{Folder: project}
 	x := expander{syntax: c.Expands, project: project, file: path, plan: &plan}
@@ -47,7 +48,7 @@ func For(clientName, path string, server clientconfig.Server) Plan {
 	}
 	reader := c
 	if c.Name == "" && filepath.Base(path) == ".mcp.json" { // Other clients read it too, but it is Claude Code's.
-		reader = clientconfig.ClientNamed("claude-code")
+		reader = clients.Named("claude-code")
 	}
 	plan.Client, plan.ToolPrefix = reader.Name, strings.ReplaceAll(reader.ToolPrefix, "NAME", server.Name)
 	if server.Folder != "" {

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/mcpguard/mcp-guard/internal/clientconfig"
+	"github.com/mcpguard/mcp-guard/internal/clients"
 )
 
 // A Configuration is a client's file, and the servers in it that the user means.
@@ -35,8 +36,8 @@ type Search struct {
 }
 
 // locations has the user's files before the project's.
-func (s Search) locations() []clientconfig.Location {
-	return slices.DeleteFunc(clientconfig.Locate(), func(location clientconfig.Location) bool {
+func (s Search) locations() []clients.Location {
+	return slices.DeleteFunc(clients.Locate(), func(location clients.Location) bool {
 		return s.Client != "" && location.Client != s.Client || location.Superseded && !s.Superseded
 	})
 }

@@ -1,4 +1,4 @@
-package clientconfig
+package clients
 
 import (
 	"cmp"
@@ -57,7 +57,7 @@ func Locate() (locations []Location) {
 	}
 	roots := basePaths()
 	here, _ := os.Getwd()
-	for _, c := range clients {
+	for _, c := range known {
 		seen = nil // a file that clients share through a link is listed for each
 		for _, pattern := range c.user {
 			place, rest, _ := strings.Cut(pattern, "/")
@@ -112,8 +112,8 @@ func userOf(path string) string {
 			linked = cmp.Or(linked, location.Client)
 		}
 	}
-	if i := slices.IndexFunc(clients, func(c Client) bool { return c.ownName == filepath.Base(path) }); i >= 0 {
-		return clients[i].Name
+	if i := slices.IndexFunc(known, func(c Client) bool { return c.ownName == filepath.Base(path) }); i >= 0 {
+		return known[i].Name
 	}
 	return linked
 }
@@ -144,7 +144,7 @@ func projectOf(path string) (client, folder string) {
 		folder, _, _ = strings.Cut(filepath.Dir(path), string(filepath.Separator)+".devcontainer")
 		return "vscode", folder
 	}
-	for _, c := range clients {
+	for _, c := range known {
 		for _, pattern := range c.project {
 			folder = filepath.Dir(path)
 			for range strings.Count(pattern, "/") {
@@ -172,4 +172,9 @@ func Owner(path string) (client, project string) {
 		client = ""
 	}
 	return client, cmp.Or(project, here)
+}
+
+func exists(path string) bool {
+	_, err := os.Stat(path)
+	return err == nil
 }

@@ -1,4 +1,5 @@
-package clientconfig
+// Package clients is the table of MCP clients: where each keeps its configuration, and how it starts a server.
+package clients
 
 import (
 	"math"
@@ -58,7 +59,7 @@ var (
 // oldClineFile is the file that Cline reads only until it has copied it to its present place.
 const oldClineFile = "CONFIG/Code/User/globalStorage/saoudrizwan.claude-dev/settings/cline_mcp_settings.json"
 
-var clients = []Client{
+var known = []Client{
 	{Name: "amp", Expands: Braces, user: []string{"XDG/amp/settings.json"}, project: []string{".amp/settings.json"}},
 	{Name: "antigravity", Expands: unknownSyntax, user: []string{
 		"HOME/.gemini/config/mcp_config.json", "HOME/.gemini/antigravity/mcp_config.json", "HOME/.gemini/antigravity-cli/mcp_config.json",
@@ -104,27 +105,27 @@ var clients = []Client{
 	{Name: "zed", user: []string{"XDG/zed/settings.json", "CONFIG/Zed/settings.json"}, project: []string{".zed/settings.json"}},
 }
 
-// ClientNamed returns a client. For a name that is not known, it stands for any client.
-func ClientNamed(name string) Client {
-	if i := slices.IndexFunc(clients, func(c Client) bool { return c.Name == name }); i >= 0 {
-		return clients[i]
+// Named returns a client. For a name that is not known, it stands for any client.
+func Named(name string) Client {
+	if i := slices.IndexFunc(known, func(c Client) bool { return c.Name == name }); i >= 0 {
+		return known[i]
 	}
 	return Client{Name: name, Expands: unknownSyntax}
 }
 
-// CallLimit returns how long the client waits for a call to a server, or zero if that is not known.
-func (c Client) CallLimit(server Server) time.Duration {
+// CallLimit returns how long the client waits for a call to an entry with this timeout, or zero if that is not known.
+func (c Client) CallLimit(timeout float64) time.Duration {
 	unit := c.timeoutUnit
 	if c.Name == "" { // Those that count in seconds take an hour at most, and nobody allows a call less than five seconds.
 		unit = time.Second
-		if server.timeout >= 5000 && math.Mod(server.timeout, 1000) == 0 {
+		if timeout >= 5000 && math.Mod(timeout, 1000) == 0 {
 			unit = time.Millisecond
 		}
 	}
-	if unit == 0 || server.timeout <= 0 {
+	if unit == 0 || timeout <= 0 {
 		return c.limit
 	}
-	return time.Duration(min(server.timeout*float64(unit), math.MaxInt64/2))
+	return time.Duration(min(timeout*float64(unit), math.MaxInt64/2))
 }
 
 // PassesOn reports whether the client gives its servers a variable of its own environment.
@@ -138,9 +139,9 @@ func (c Client) PassesOn(variable string) bool {
 	return c.Passes == nil || slices.Contains(c.Passes, variable)
 }
 
-// Clients returns the names of the known clients.
-func Clients() (names []string) {
-	for _, c := range clients {
+// Names returns the names of the known clients.
+func Names() (names []string) {
+	for _, c := range known {
 		names = append(names, c.Name)
 	}
 	return names

@@ -1,6 +1,6 @@
 //go:build unix && !linux
 
-package proxy
+package blocking
 
 // halfClosed needs no event of its own here: POLLHUP covers it.
 const halfClosed = 0

@@ -1,4 +1,4 @@
-package proxy
+package outbox
 
 import (
 	"bytes"
@@ -12,11 +12,13 @@ import (
 	"time"
 )
 
+const lentFrom = 64 << 10
+
 func TestOutboxKeepsOrderAndNeedsLentBytesOnlyUntilFlush(t *testing.T) {
 	var got, want bytes.Buffer
 	var order sync.Mutex // as the line's lock
-	o := newOutbox(&got, func() { t.Error("the outbox broke") })
-	o.tryWrite = func(data []byte) int {
+	o := New(&got, func() { t.Error("the outbox broke") })
+	o.TryWrite = func(data []byte) int {
 		n, _ := got.Write(data[:len(data)/2])
 		return n
 	}
@@ -30,20 +32,20 @@ func TestOutboxKeepsOrderAndNeedsLentBytesOnlyUntilFlush(t *testing.T) {
 				order.Lock()
 				want.Write(data)
 				if lends {
-					o.add(data, lentToClientFrom)
+					o.Add(data, lentFrom)
 					order.Unlock()
-					o.flush()
+					o.Flush()
 				} else {
-					o.add(data, math.MaxInt)
+					o.Add(data, math.MaxInt)
 					order.Unlock()
-					o.flushAsync()
+					o.FlushAsync()
 				}
 				clear(data)
 			}
 		})
 	}
 	writers.Wait()
-	o.flush()
+	o.Flush()
 	if !bytes.Equal(got.Bytes(), want.Bytes()) {
 		t.Errorf("the %d bytes written differ from the %d added", got.Len(), want.Len())
 	}
@@ -51,15 +53,15 @@ func TestOutboxKeepsOrderAndNeedsLentBytesOnlyUntilFlush(t *testing.T) {
 
 func TestOutboxEndsAfterWhatWasQueuedForAStalledPeer(t *testing.T) {
 	peer, out := io.Pipe()
-	o := newOutbox(out, func() { t.Error("the outbox broke") })
-	o.add([]byte("first "), math.MaxInt)
-	o.flushAsync()
-	o.add([]byte("second"), math.MaxInt)
-	o.end(func() { _ = out.Close() })
-	o.add([]byte("too late"), math.MaxInt)
-	o.flushAsync()
-	if o.progress() != 0 {
-		t.Errorf("%d bytes count as written before the peer has read", o.progress())
+	o := New(out, func() { t.Error("the outbox broke") })
+	o.Add([]byte("first "), math.MaxInt)
+	o.FlushAsync()
+	o.Add([]byte("second"), math.MaxInt)
+	o.End(func() { _ = out.Close() })
+	o.Add([]byte("too late"), math.MaxInt)
+	o.FlushAsync()
+	if o.Progress() != 0 {
+		t.Errorf("%d bytes count as written before the peer has read", o.Progress())
 	}
 	if got, _ := io.ReadAll(peer); string(got) != "first second" {
 		t.Errorf("the peer read %q", got)
@@ -70,11 +72,11 @@ func TestBrokenOutboxSaysSoOnceAndHoldsNobodyUp(t *testing.T) {
 	peer, out := io.Pipe()
 	_ = peer.Close()
 	breaks := 0
-	o := newOutbox(out, func() { breaks++ })
+	o := New(out, func() { breaks++ })
 	for range 2 {
-		o.add([]byte(strings.Repeat("x", 3*writeSize)), lentToClientFrom)
-		o.flushAsync()
-		o.waitBelow(1, time.Hour)
+		o.Add([]byte(strings.Repeat("x", 3*writeSize)), lentFrom)
+		o.FlushAsync()
+		o.WaitBelow(1, time.Hour)
 	}
 	if breaks != 1 {
 		t.Errorf("onBroken was called %d times", breaks)

@@ -1,4 +1,4 @@
-package proxy
+package blocking
 
 import "golang.org/x/sys/unix"
 

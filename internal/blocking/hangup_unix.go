@@ -1,6 +1,6 @@
 //go:build unix
 
-package proxy
+package blocking
 
 import (
 	"io"
@@ -9,8 +9,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// hasHungUp reports whether the writer of a pipe or a socket has closed it, though data may still be unread.
-func hasHungUp(stream io.Reader) (closed bool) {
+// HasHungUp reports whether the writer of a pipe or a socket has closed it, though data may still be unread.
+func HasHungUp(stream io.Reader) (closed bool) {
 	conn, ok := stream.(syscall.Conn)
 	if !ok {
 		return false

@@ -1,4 +1,5 @@
-package proxy
+// Package outbox queues what goes to one peer, so that nobody holds a lock while that peer is slow.
+package outbox
 
 import (
 	"io"
@@ -18,14 +19,14 @@ const (
 	collectAfter = 32 << 20
 )
 
-// An outbox keeps the order of what goes to one peer. Adding never waits, so it
+// An Outbox keeps the order of what goes to one peer. Adding never waits, so it
 // can be done under the line's lock; the writing is done afterwards. A caller
-// that may wait for the peer calls flush and writes on its own goroutine, which
-// spares a hand-off. Any other calls flushAsync.
-type outbox struct {
+// that may wait for the peer calls Flush and writes on its own goroutine, which
+// spares a hand-off. Any other calls FlushAsync.
+type Outbox struct {
 	// These three do not change once the outbox is in use.
 	out      io.Writer
-	tryWrite func([]byte) int // if set, writes as much as it can without waiting
+	TryWrite func([]byte) int // if set, writes as much as it can without waiting
 	onBroken func()           // called once, without the lock, when a write fails
 
 	mu      sync.Mutex // guards the fields below
@@ -43,22 +44,23 @@ type outbox struct {
 	writeBegan     time.Time
 
 	writing   bool   // a goroutine has taken the queue and is writing it; there is at most one
-	draining  bool   // the goroutine of flushAsync is running; there is at most one
+	draining  bool   // the goroutine of FlushAsync is running; there is at most one
 	failed    bool   // a write failed, so all that follows is discarded
 	pipeGrown bool   // out was given the chance to become a large pipe
-	ended     bool   // end was called, so add does nothing
-	onEnd     func() // set by end, and cleared once it has been called
+	ended     bool   // End was called, so Add does nothing
+	onEnd     func() // set by End, and cleared once it has been called
 }
 
-func newOutbox(out io.Writer, onBroken func()) *outbox {
-	o := &outbox{out: out, onBroken: onBroken}
+// New returns an outbox that writes to out.
+func New(out io.Writer, onBroken func()) *Outbox {
+	o := &Outbox{out: out, onBroken: onBroken}
 	o.changed.L = &o.mu
 	return o
 }
 
-// add queues data. From the size lentFrom on, the bytes are lent and not copied: the caller must
-// leave them unchanged until a later flush has returned. The outbox does not keep them once they are written.
-func (o *outbox) add(data []byte, lentFrom int) {
+// Add queues data. From the size lentFrom on, the bytes are lent and not copied: the caller must
+// leave them unchanged until a later Flush has returned. The outbox does not keep them once they are written.
+func (o *Outbox) Add(data []byte, lentFrom int) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	if o.ended {
@@ -77,29 +79,29 @@ func (o *outbox) add(data []byte, lentFrom int) {
 	o.chunks, o.buffer = append(o.chunks, o.buffer, data), o.buffer[len(o.buffer):]
 }
 
-// end has flushAsync call onEnd once all that is queued has been written.
-func (o *outbox) end(onEnd func()) {
+// End has FlushAsync call onEnd once all that is queued has been written.
+func (o *Outbox) End(onEnd func()) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	o.ended, o.onEnd = true, onEnd
 }
 
-// flush returns when all that was queued before is written.
-func (o *outbox) flush() {
+// Flush returns when all that was queued before is written.
+func (o *Outbox) Flush() {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	o.writeUpToLocked(o.added)
 }
 
-// flushAsync sees to it that all that is queued will be written, and does not wait.
-func (o *outbox) flushAsync() {
+// FlushAsync sees to it that all that is queued will be written, and does not wait.
+func (o *Outbox) FlushAsync() {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	if o.draining {
 		return
 	}
-	if o.tryWrite != nil && len(o.buffer) > 0 && !o.writing && len(o.chunks) == 0 {
-		n := o.tryWrite(o.buffer)
+	if o.TryWrite != nil && len(o.buffer) > 0 && !o.writing && len(o.chunks) == 0 {
+		n := o.TryWrite(o.buffer)
 		o.buffer = o.buffer[:copy(o.buffer, o.buffer[n:])]
 		o.written += int64(n)
 	}
@@ -109,7 +111,7 @@ func (o *outbox) flushAsync() {
 	}
 }
 
-func (o *outbox) drain() {
+func (o *Outbox) drain() {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	for o.written < o.added {
@@ -121,8 +123,8 @@ func (o *outbox) drain() {
 	o.draining, o.onEnd = false, nil
 }
 
-// waitBelow waits, for a limited time, until fewer than limit bytes are queued. It reports whether they are.
-func (o *outbox) waitBelow(limit int64, timeout time.Duration) bool {
+// WaitBelow waits, for a limited time, until fewer than limit bytes are queued. It reports whether they are.
+func (o *Outbox) WaitBelow(limit int64, timeout time.Duration) bool {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	if o.added-o.written < limit {
@@ -142,22 +144,22 @@ func (o *outbox) waitBelow(limit int64, timeout time.Duration) bool {
 	return o.added-o.written < limit
 }
 
-// progress returns how many bytes have been written.
-func (o *outbox) progress() int64 {
+// Progress returns how many bytes have been written.
+func (o *Outbox) Progress() int64 {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	return o.written
 }
 
-// queued returns how many bytes wait for the peer to take them.
-func (o *outbox) queued() int64 {
+// Queued returns how many bytes wait for the peer to take them.
+func (o *Outbox) Queued() int64 {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	return o.added - o.written
 }
 
-// stalledFor returns how long the write that is under way has taken.
-func (o *outbox) stalledFor() time.Duration {
+// StalledFor returns how long the write that is under way has taken.
+func (o *Outbox) StalledFor() time.Duration {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	if !o.writing {
@@ -166,7 +168,7 @@ func (o *outbox) stalledFor() time.Duration {
 	return time.Since(o.writeBegan)
 }
 
-func (o *outbox) writeUpToLocked(target int64) {
+func (o *Outbox) writeUpToLocked(target int64) {
 	if target-o.written > collectAfter {
 		defer func() { go runtime.GC() }()
 	}
@@ -191,7 +193,7 @@ func (o *outbox) writeUpToLocked(target int64) {
 }
 
 // writeLocked gives up the lock during each write.
-func (o *outbox) writeLocked(data []byte) {
+func (o *Outbox) writeLocked(data []byte) {
 	for len(data) > 0 {
 		n := min(len(data), writeSize)
 		if !o.failed {

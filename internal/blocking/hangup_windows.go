@@ -1,0 +1,6 @@
+package blocking
+
+import "io"
+
+// HasHungUp cannot tell on this system, where a pipe looks open until it is empty.
+func HasHungUp(io.Reader) bool { return false }
