@@ -4,20 +4,16 @@ import (
 	"encoding/json"
 	"fmt"
 	"os"
-	"runtime"
 	"strings"
-	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/urfave/cli/v2"
-	"golang.org/x/term"
 
 	"github.com/mcpguard/mcp-guard/internal/blocking"
 	"github.com/mcpguard/mcp-guard/internal/check"
 	"github.com/mcpguard/mcp-guard/internal/check/report"
 	"github.com/mcpguard/mcp-guard/internal/clients"
-	"github.com/mcpguard/mcp-guard/internal/noise"
+	"github.com/mcpguard/mcp-guard/internal/flagkit"
 )
 
 const statusInterrupted = 130
@@ -44,8 +40,8 @@ Exit status: 0 if it is clean; 1 for findings; 3 if it died or did not answer.`,
 			&cli.StringSliceFlag{Name: "call", KeepSpace: true, Usage: "call a tool, given as `TOOL=JSON` or just TOOL; may be repeated"},
 			&cli.StringFlag{Name: "config", TakesFile: true, Usage: "run the entries of `FILE`"},
 			&cli.StringFlag{Name: "client", Usage: "run the entries of the client `NAME`: " + strings.Join(clients.Names(), ", ")},
-			switchFlag("json", "print each report as one JSON object"),
-			newFlag("timeout", "30s", parsePositiveTime, "wait `TIME` for each answer"),
+			flagkit.Switch("json", "print each report as one JSON object"),
+			flagkit.New("timeout", "30s", flagkit.PositiveTime, "wait `TIME` for each answer"),
 		},
 		Action: in.check,
 	}
@@ -53,7 +49,7 @@ Exit status: 0 if it is clean; 1 for findings; 3 if it died or did not answer.`,
 
 func (in *invocation) check(c *cli.Context) error {
 	options := check.Options{
-		Command: in.command, Timeout: valueOf[time.Duration](c, "timeout"), Version: productVersion(),
+		Command: in.command, Timeout: flagkit.Value[time.Duration](c, "timeout"), Version: productVersion(),
 	}
 	for _, call := range c.StringSlice("call") {
 		tool, arguments, given := strings.Cut(call, "=")
@@ -72,7 +68,8 @@ func (in *invocation) check(c *cli.Context) error {
 	if err := in.needCommand(c); err != nil {
 		return err
 	}
-	stopShowing := showPhases(&options)
+	onPhase, stopShowing := report.ShowPhases()
+	options.OnPhase = onPhase
 	r, err := check.Run(c.Context, options)
 	stopShowing()
 	if err != nil {
@@ -88,55 +85,8 @@ func (in *invocation) printReport(c *cli.Context, r *report.Report) error {
 	in.status = max(in.status, checkStatus[r.Verdict])
 	text := r.JSON()
 	if !c.Bool("json") {
-		text = r.Text(min(widthOf(os.Stdout), 100), wantsColour())
+		text = r.ForStdout()
 	}
 	_, err := fmt.Fprint(blocking.Writer(os.Stdout), text)
 	return err
-}
-
-// showPhases keeps one line on stderr, if that is a terminal, up to date with the check's phase and the time spent in it.
-func showPhases(options *check.Options) (stop func()) {
-	if !isTerminal(os.Stderr) {
-		return func() {}
-	}
-	type phase struct {
-		name  string
-		began time.Time
-	}
-	var current atomic.Pointer[phase]
-	var drawing sync.WaitGroup
-	done, width := make(chan struct{}), widthOf(os.Stderr)-1
-	drawing.Go(func() {
-		for turn, ticks := 0, time.Tick(120*time.Millisecond); ; turn++ {
-			select {
-			case <-done:
-				fmt.Fprintf(os.Stderr, "\r%*s\r", width, "")
-				return
-			case <-ticks:
-			}
-			if p := current.Load(); p != nil {
-				line := fmt.Sprintf("%c %s, %.0f s", `|/-\`[turn%4], noise.Escape(p.name), time.Since(p.began).Seconds())
-				fmt.Fprintf(os.Stderr, "\r%-*.*s", width, width, line)
-			}
-		}
-	})
-	options.OnPhase = func(name string) { current.Store(&phase{name, time.Now()}) }
-	return func() {
-		close(done)
-		drawing.Wait()
-	}
-}
-
-func isTerminal(file *os.File) bool { return term.IsTerminal(int(file.Fd())) }
-
-func widthOf(file *os.File) int {
-	if width, _, err := term.GetSize(int(file.Fd())); err == nil && width > 1 {
-		return width
-	}
-	return 80
-}
-
-func wantsColour() bool {
-	oldConsole := runtime.GOOS == "windows" && os.Getenv("WT_SESSION") == "" // shows the codes as text
-	return isTerminal(os.Stdout) && os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb" && !oldConsole
 }

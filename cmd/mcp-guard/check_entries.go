@@ -38,7 +38,8 @@ func (in *invocation) checkEntries(c *cli.Context, options check.Options) error 
 	var reports []*report.Report
 	isList := len(entries) > 1 && !c.Bool("json")
 	for _, e := range entries {
-		stopShowing := showPhases(&options)
+		onPhase, stopShowing := report.ShowPhases()
+		options.OnPhase = onPhase
 		r, err := check.RunEntry(c.Context, options, c.String("client"), e.path, e.Server)
 		stopShowing()
 		if c.Err() != nil {

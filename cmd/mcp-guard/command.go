@@ -8,6 +8,8 @@ import (
 	"strings"
 
 	"github.com/urfave/cli/v2"
+
+	"github.com/mcpguard/mcp-guard/internal/flagkit"
 )
 
 // An arguments value holds the program's arguments, divided between the guard and the server.
@@ -34,11 +36,11 @@ func splitArgs(app *cli.App, args []string) (parts arguments) {
 		word := args[i]
 		if len(word) > 1 && word[0] == '-' {
 			name, _, hasValue := strings.Cut(strings.TrimLeft(word, "-"), "=")
-			parts.unknown = !hasValue && findFlag(flags, name) == nil
+			parts.unknown = !hasValue && flagkit.Find(flags, name) == nil
 			if parts.subcommand && (name == "client" || name == "config") {
 				break
 			}
-			if !hasValue && takesValue(flags, name) {
+			if !hasValue && flagkit.TakesValue(flags, name) {
 				i++
 			}
 			continue

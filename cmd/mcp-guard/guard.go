@@ -6,6 +6,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
+	"github.com/mcpguard/mcp-guard/internal/flagkit"
 	"github.com/mcpguard/mcp-guard/internal/stage"
 	"github.com/mcpguard/mcp-guard/internal/stage/attach"
 	"github.com/mcpguard/mcp-guard/proxy"
@@ -30,17 +31,17 @@ func guardFlags() []cli.Flag {
 	return slices.Concat([]cli.Flag{
 		&cli.StringFlag{Name: "log", TakesFile: true, Usage: "also append diverted output and stderr to `FILE`"},
 		noLogFlag(),
-		newFlag("max-frame", "256MiB", parseSize, "fail a response larger than `SIZE`"),
-		newFlag("grace", "5s", parseTime, "let the server go on for `TIME` after the client closes stdin, or after a signal"),
-		newFlag("timeout", "off", parseTime, "fail and cancel a request that takes longer than `TIME`"),
-		switchFlag("restart", "start the server again when it exits"),
-		switchFlag("progress", "turn progress bars into progress notifications"),
-		newFlag("attach", "crashes", parseAttach, "show the model the last output `WHEN`: never, crashes, errors or always"),
-		switchFlag("pty", "give the server a terminal as stdout, if it never flushes"),
-		switchFlag("plain-pipe", "give the server an ordinary pipe as stdout, as on systems other than Linux"),
-		switchFlag("no-isolate", "leave Python servers' streams alone"),
-		switchFlag("keep-non-finite", "pass NaN and Infinity on unchanged, for a Python client with a name of its own"),
-		switchFlag("python-runtime", "add the python_runtime tool, which is no sandbox, to the server's"),
+		flagkit.New("max-frame", "256MiB", flagkit.Size, "fail a response larger than `SIZE`"),
+		flagkit.New("grace", "5s", flagkit.Time, "let the server go on for `TIME` after the client closes stdin, or after a signal"),
+		flagkit.New("timeout", "off", flagkit.Time, "fail and cancel a request that takes longer than `TIME`"),
+		flagkit.Switch("restart", "start the server again when it exits"),
+		flagkit.Switch("progress", "turn progress bars into progress notifications"),
+		flagkit.New("attach", "crashes", parseAttach, "show the model the last output `WHEN`: never, crashes, errors or always"),
+		flagkit.Switch("pty", "give the server a terminal as stdout, if it never flushes"),
+		flagkit.Switch("plain-pipe", "give the server an ordinary pipe as stdout, as on systems other than Linux"),
+		flagkit.Switch("no-isolate", "leave Python servers' streams alone"),
+		flagkit.Switch("keep-non-finite", "pass NaN and Infinity on unchanged, for a Python client with a name of its own"),
+		flagkit.Switch("python-runtime", "add the python_runtime tool, which is no sandbox, to the server's"),
 	}, replacingFlags(), jobFlags(), runtimeFlags())
 }
 
@@ -48,12 +49,12 @@ func guardFlags() []cli.Flag {
 func guardConfig(c *cli.Context) (proxy.Config, error) {
 	config := proxy.Config{
 		Options: stage.Options{
-			MaxFrame:      valueOf[int](c, "max-frame"),
-			Timeout:       valueOf[time.Duration](c, "timeout"),
-			Grace:         valueOf[time.Duration](c, "grace"),
+			MaxFrame:      flagkit.Value[int](c, "max-frame"),
+			Timeout:       flagkit.Value[time.Duration](c, "timeout"),
+			Grace:         flagkit.Value[time.Duration](c, "grace"),
 			Restart:       c.Bool("restart"),
 			Progress:      c.Bool("progress"),
-			Attach:        valueOf[attach.When](c, "attach"),
+			Attach:        flagkit.Value[attach.When](c, "attach"),
 			KeepNonFinite: c.Bool("keep-non-finite"),
 		},
 		Log:         c.String("log"),

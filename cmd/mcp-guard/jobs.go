@@ -7,6 +7,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
+	"github.com/mcpguard/mcp-guard/internal/flagkit"
 	"github.com/mcpguard/mcp-guard/internal/jobshell"
 )
 
@@ -27,10 +28,10 @@ An id may be shortened while it is unique.
   stop    ends it, and its server if need be
   remove  deletes a job that has ended`,
 		Flags: []cli.Flag{
-			switchFlag("json", "print the list or the result as JSON"),
+			flagkit.Switch("json", "print the list or the result as JSON"),
 			&cli.BoolFlag{Name: "follow", Aliases: []string{"f"}, DisableDefaultText: true, Usage: "go on printing output until the job ends"},
-			switchFlag("force", "stop a job even if that ends other calls"),
-			switchFlag("all", "stop every job on this machine, the queued ones first"),
+			flagkit.Switch("force", "stop a job even if that ends other calls"),
+			flagkit.Switch("all", "stop every job on this machine, the queued ones first"),
 		},
 		Action: in.jobs,
 	}

@@ -12,6 +12,7 @@ import (
 
 	"github.com/mcpguard/mcp-guard/internal/clientconfig"
 	"github.com/mcpguard/mcp-guard/internal/clients"
+	"github.com/mcpguard/mcp-guard/internal/flagkit"
 	"github.com/mcpguard/mcp-guard/internal/journal"
 	"github.com/mcpguard/mcp-guard/internal/noise"
 	"github.com/mcpguard/mcp-guard/internal/secret"
@@ -20,7 +21,7 @@ import (
 // mostListed is how many of the latest logs are listed.
 const mostListed = 20
 
-func noLogFlag() cli.Flag { return switchFlag("no-log", "keep no log for mcp-guard logs") }
+func noLogFlag() cli.Flag { return flagkit.Switch("no-log", "keep no log for mcp-guard logs") }
 
 func (in *invocation) logsCommand() *cli.Command {
 	return &cli.Command{

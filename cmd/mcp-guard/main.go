@@ -13,6 +13,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/mcpguard/mcp-guard/internal/blocking"
+	"github.com/mcpguard/mcp-guard/internal/flagkit"
 	"github.com/mcpguard/mcp-guard/internal/keeper"
 	"github.com/mcpguard/mcp-guard/internal/noise"
 )
@@ -57,7 +58,7 @@ func (in *invocation) run(args []string) int {
 	app := in.app()
 	// The library would take "-- check" for a subcommand, so it never sees the server's words.
 	in.arguments = splitArgs(app, args[1:])
-	err := app.RunContext(ctx, flagsFirst(app, slices.Concat(args[:1], in.own)))
+	err := app.RunContext(ctx, flagkit.FlagsFirst(app, slices.Concat(args[:1], in.own)))
 	if err == nil {
 		return in.status
 	}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
+	"github.com/mcpguard/mcp-guard/internal/flagkit"
 	"github.com/mcpguard/mcp-guard/internal/noise"
 	"github.com/mcpguard/mcp-guard/internal/stage"
 	"github.com/mcpguard/mcp-guard/internal/stage/tools"
@@ -20,10 +21,10 @@ func runtimeFlags() []cli.Flag {
 	return []cli.Flag{
 		&cli.StringFlag{Name: "python", TakesFile: true, Usage: "run python_runtime's scripts with the interpreter at `PATH` by default"},
 		&cli.StringFlag{Name: "output-dir", TakesFile: true, Usage: "keep sessions' notebooks and scripts' files under `DIR`, and never delete them"},
-		newFlag("max-timeout", "10m", parsePositiveTime, "let no script run longer than `TIME`; with --jobs the default is 24h"),
-		newFlag("max-output", "10MiB", parseSize, "end a script that prints more than `SIZE`; with --jobs, only if this is given"),
-		newFlag("structured", "auto", parseStructured, "give python_runtime's results structuredContent `WHEN`: auto, always or never"),
-		switchFlag("end-detached", "also end the processes that detached with nohup or setsid"),
+		flagkit.New("max-timeout", "10m", flagkit.PositiveTime, "let no script run longer than `TIME`; with --jobs the default is 24h"),
+		flagkit.New("max-output", "10MiB", flagkit.Size, "end a script that prints more than `SIZE`; with --jobs, only if this is given"),
+		flagkit.New("structured", "auto", parseStructured, "give python_runtime's results structuredContent `WHEN`: auto, always or never"),
+		flagkit.Switch("end-detached", "also end the processes that detached with nohup or setsid"),
 	}
 }
 
@@ -50,7 +51,7 @@ Example:
 		Flags: slices.Concat(runtimeFlags(), jobFlags(), []cli.Flag{
 			&cli.StringFlag{Name: "log", TakesFile: true, Usage: "append each script and how it ended to `FILE`"},
 			noLogFlag(),
-			newFlag("grace", "5s", parseTime, "let scripts go on for `TIME` after the client closes stdin"),
+			flagkit.New("grace", "5s", flagkit.Time, "let scripts go on for `TIME` after the client closes stdin"),
 		}),
 		Action: in.pythonRuntime,
 	}
@@ -60,7 +61,7 @@ func (in *invocation) pythonRuntime(c *cli.Context) error {
 	if c.Args().Present() || in.hasCommand {
 		return usagef(c, "python-runtime takes no command; to add the tool to a server, run: mcp-guard --python-runtime -- COMMAND")
 	}
-	config := proxy.Config{Options: stage.Options{Grace: valueOf[time.Duration](c, "grace"), Version: productVersion()}, KeepLog: !c.Bool("no-log")}
+	config := proxy.Config{Options: stage.Options{Grace: flagkit.Value[time.Duration](c, "grace"), Version: productVersion()}, KeepLog: !c.Bool("no-log")}
 	if err := readJobFlags(c, &config); err != nil {
 		return err
 	}
@@ -71,13 +72,13 @@ func (in *invocation) pythonRuntime(c *cli.Context) error {
 func pythonTool(c *cli.Context, config proxy.Config) (tool tools.Tool, closeTool func(), err error) {
 	options := pyruntime.Options{
 		Python: c.String("python"), ServerCommand: config.Command, EndDetached: c.Bool("end-detached"), Stderr: config.Stderr,
-		Structured: valueOf[pyruntime.Structured](c, "structured"), Jobs: c.Bool("jobs"), MaxRunning: config.MaxCalls,
+		Structured: flagkit.Value[pyruntime.Structured](c, "structured"), Jobs: c.Bool("jobs"), MaxRunning: config.MaxCalls,
 	}
 	if c.IsSet("max-timeout") {
-		options.MaxTimeout = valueOf[time.Duration](c, "max-timeout")
+		options.MaxTimeout = flagkit.Value[time.Duration](c, "max-timeout")
 	}
 	if c.IsSet("max-output") {
-		options.MaxOutput = valueOf[int](c, "max-output")
+		options.MaxOutput = flagkit.Value[int](c, "max-output")
 	}
 	if c.IsSet("output-dir") {
 		if options.OutputDir, err = pyruntime.PrepareOutputDir(c.String("output-dir")); err != nil {

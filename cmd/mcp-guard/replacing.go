@@ -6,6 +6,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
+	"github.com/mcpguard/mcp-guard/internal/flagkit"
 	"github.com/mcpguard/mcp-guard/internal/recall"
 	"github.com/mcpguard/mcp-guard/internal/sources"
 	"github.com/mcpguard/mcp-guard/internal/watch"
@@ -14,14 +15,14 @@ import (
 
 func replacingFlags() []cli.Flag {
 	return []cli.Flag{
-		switchFlag("lazy", "connect from a memory of the last start, and start the server at the first call"),
-		newFlag("idle", "off", parseTime, "stop a server that has had nothing to do for `TIME`; the next request starts it again"),
+		flagkit.Switch("lazy", "connect from a memory of the last start, and start the server at the first call"),
+		flagkit.New("idle", "off", flagkit.Time, "stop a server that has had nothing to do for `TIME`; the next request starts it again"),
 		&cli.StringSliceFlag{Name: "watch", TakesFile: true, KeepSpace: true, Usage: "restart the server when the file, or source in the folder, at `PATH` changes; may be repeated"},
 	}
 }
 
 func readReplacingFlags(c *cli.Context, config *proxy.Config) (err error) {
-	config.Idle = valueOf[time.Duration](c, "idle")
+	config.Idle = flagkit.Value[time.Duration](c, "idle")
 	if paths := c.StringSlice("watch"); len(paths) > 0 {
 		if config.Watch, err = watch.New(paths); err != nil {
 			return usagef(c, "--watch: %w", err)

@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"time"
@@ -9,29 +10,31 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/mcpguard/mcp-guard/internal/blocking"
+	"github.com/mcpguard/mcp-guard/internal/flagkit"
 	"github.com/mcpguard/mcp-guard/internal/keeper"
 	"github.com/mcpguard/mcp-guard/internal/noise"
 	"github.com/mcpguard/mcp-guard/internal/recall"
 	"github.com/mcpguard/mcp-guard/internal/sources"
+	"github.com/mcpguard/mcp-guard/internal/stage/attach"
 	"github.com/mcpguard/mcp-guard/internal/stage/tools"
 	"github.com/mcpguard/mcp-guard/proxy"
 )
 
 func jobFlags() []cli.Flag {
 	return []cli.Flag{
-		switchFlag("jobs", "answer a long tool call early, and keep it running and its result stored, even if the client quits"),
-		newFlag("job-after", "45s", parsePositiveTime, "under --jobs, do so once a call has taken `TIME`"),
-		newFlag("keep", "1h", parseTime, "under --jobs, let the server wait for `TIME` with uncollected results; 0 ends all with the client"),
-		newFlag("max-calls", "off", parseLimit, "let at most `N` tool calls run at once, and queue the others"),
-		newFlag("max-result", "off", parseResultSize, "keep a tool's result that is larger than `SIZE` on disk, and show the model its ends and a tool to page it"),
+		flagkit.Switch("jobs", "answer a long tool call early, and keep it running and its result stored, even if the client quits"),
+		flagkit.New("job-after", "45s", flagkit.PositiveTime, "under --jobs, do so once a call has taken `TIME`"),
+		flagkit.New("keep", "1h", flagkit.Time, "under --jobs, let the server wait for `TIME` with uncollected results; 0 ends all with the client"),
+		flagkit.New("max-calls", "off", flagkit.Limit, "let at most `N` tool calls run at once, and queue the others"),
+		flagkit.New("max-result", "off", parseResultSize, "keep a tool's result that is larger than `SIZE` on disk, and show the model its ends and a tool to page it"),
 	}
 }
 
 func readJobFlags(c *cli.Context, config *proxy.Config) error {
-	config.MaxCalls, config.MaxResult = valueOf[int](c, "max-calls"), valueOf[int](c, "max-result")
+	config.MaxCalls, config.MaxResult = flagkit.Value[int](c, "max-calls"), flagkit.Value[int](c, "max-result")
 	switch {
 	case c.Bool("jobs"):
-		config.JobAfter, config.Keep = valueOf[time.Duration](c, "job-after"), valueOf[time.Duration](c, "keep")
+		config.JobAfter, config.Keep = flagkit.Value[time.Duration](c, "job-after"), flagkit.Value[time.Duration](c, "keep")
 	case c.IsSet("job-after"):
 		return usagef(c, "--job-after sets when a call becomes a job; add --jobs")
 	case c.IsSet("keep"):
@@ -82,4 +85,24 @@ func (in *invocation) serve(c *cli.Context, config proxy.Config, addsPython bool
 		return usagef(c, "%w", err)
 	}
 	return nil
+}
+
+// parseResultSize takes "off" for zero, and a size that has room for the words on a result that was cut.
+func parseResultSize(text string) (int, error) {
+	if text == "off" {
+		return 0, nil
+	}
+	size, err := flagkit.Size(text)
+	if err == nil && size < 1000 {
+		err = errors.New("give at least 1kB")
+	}
+	return size, err
+}
+
+func parseAttach(text string) (attach.When, error) {
+	when, ok := map[string]attach.When{"never": attach.Never, "crashes": attach.Crashes, "errors": attach.Errors, "always": attach.Always}[text]
+	if !ok {
+		return 0, errors.New("give never, crashes, errors or always")
+	}
+	return when, nil
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/mcpguard/mcp-guard/internal/clientconfig"
 	"github.com/mcpguard/mcp-guard/internal/clientconfig/pick"
 	"github.com/mcpguard/mcp-guard/internal/clients"
+	"github.com/mcpguard/mcp-guard/internal/flagkit"
 	"github.com/mcpguard/mcp-guard/internal/noise"
 	"github.com/mcpguard/mcp-guard/internal/wrap"
 )
@@ -17,8 +18,8 @@ func editFlags() []cli.Flag {
 	return []cli.Flag{
 		&cli.StringFlag{Name: "config", TakesFile: true, Usage: "edit `FILE`"},
 		&cli.StringFlag{Name: "client", Usage: "edit the configuration of the client `NAME`: " + strings.Join(clients.Names(), ", ")},
-		switchFlag("all", "edit every configuration that is found, the user's and this project's"),
-		switchFlag("dry-run", "show the changes and write nothing"),
+		flagkit.Switch("all", "edit every configuration that is found, the user's and this project's"),
+		flagkit.Switch("dry-run", "show the changes and write nothing"),
 	}
 }
 
@@ -35,7 +36,7 @@ Examples:
   mcp-guard wrap --all --dry-run
   mcp-guard wrap --config .mcp.json --guard-flag=--restart sim`,
 		Flags: append(editFlags(),
-			switchFlag("bare", `write "mcp-guard" and not its path, as in a project's file; --bare=false writes the path there too`),
+			flagkit.Switch("bare", `write "mcp-guard" and not its path, as in a project's file; --bare=false writes the path there too`),
 			&cli.StringSliceFlag{Name: "guard-flag", KeepSpace: true, Usage: "add `FLAG` to the guard's, such as --timeout=30s; may be repeated"},
 		),
 		Action: in.wrap,

@@ -8,6 +8,8 @@ import (
 	"strings"
 
 	"github.com/urfave/cli/v2"
+
+	"github.com/mcpguard/mcp-guard/internal/flagkit"
 )
 
 // mergeGuardFlags adds flags to those that an entry has. A flag that is given again takes
@@ -17,7 +19,7 @@ func mergeGuardFlags(had, given []string) []string {
 	for _, flag := range splitGuardFlags(given) {
 		isNew := true
 		for i, old := range merged {
-			_, repeats := findFlag(guardFlags(), flagName(flag[0])).(*cli.StringSliceFlag)
+			_, repeats := flagkit.Find(guardFlags(), flagName(flag[0])).(*cli.StringSliceFlag)
 			if flagName(old[0]) == flagName(flag[0]) && (!repeats || flagValue(old) == flagValue(flag)) {
 				merged[i], isNew = flag, false
 			}
@@ -33,7 +35,7 @@ func mergeGuardFlags(had, given []string) []string {
 func splitGuardFlags(words []string) (flags [][]string) {
 	for len(words) > 0 {
 		size := 1
-		if len(words) > 1 && strings.HasPrefix(words[0], "-") && takesValue(guardFlags(), strings.TrimLeft(words[0], "-")) {
+		if len(words) > 1 && strings.HasPrefix(words[0], "-") && flagkit.TakesValue(guardFlags(), strings.TrimLeft(words[0], "-")) {
 			size = 2
 		}
 		flags, words = append(flags, words[:size]), words[size:]

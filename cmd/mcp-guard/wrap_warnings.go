@@ -14,6 +14,7 @@ import (
 	"github.com/mcpguard/mcp-guard/internal/clientconfig"
 	"github.com/mcpguard/mcp-guard/internal/clientconfig/pick"
 	"github.com/mcpguard/mcp-guard/internal/clients"
+	"github.com/mcpguard/mcp-guard/internal/flagkit"
 	"github.com/mcpguard/mcp-guard/internal/noise"
 )
 
@@ -52,12 +53,12 @@ func jobWarnings(c *cli.Context, client clients.Client, server clientconfig.Serv
 			if !guard.Bool("jobs") {
 				return nil
 			}
-			limit, after := client.CallLimit(server.Timeout), valueOf[time.Duration](guard, "job-after")
+			limit, after := client.CallLimit(server.Timeout), flagkit.Value[time.Duration](guard, "job-after")
 			if limit > 0 && limit <= after && (!client.ProgressExtends || !guard.Bool("progress")) {
 				warnings = append(warnings, fmt.Sprintf(
 					"the client's timeout ends a call after %v, before --job-after (%v) makes it a job; lower --job-after, or raise the timeout", limit, after))
 			}
-			if underSlurm && valueOf[time.Duration](guard, "keep") > 0 {
+			if underSlurm && flagkit.Value[time.Duration](guard, "keep") > 0 {
 				warnings = append(warnings, "under srun, jobs cannot outlast the connection, as the Slurm job ends with it; add --keep 0 to that guard's --jobs")
 			}
 			return nil

@@ -1,4 +1,5 @@
-package main
+// Package flagkit has the kinds of flag that the guard takes, and what urfave/cli lacks to find one among other words.
+package flagkit
 
 import (
 	"errors"
@@ -9,8 +10,6 @@ import (
 	"time"
 
 	"github.com/urfave/cli/v2"
-
-	"github.com/mcpguard/mcp-guard/internal/stage/attach"
 )
 
 // A value is a flag that parses its own text.
@@ -28,20 +27,23 @@ func (v *value[T]) Set(text string) (err error) {
 	return err
 }
 
-func newFlag[T any](name, fallback string, parse func(string) (T, error), usage string) cli.Flag {
+// New returns a flag that parse reads, with the text of its default.
+func New[T any](name, fallback string, parse func(string) (T, error), usage string) cli.Flag {
 	v := &value[T]{parse: parse}
 	_ = v.Set(fallback) // each is a constant that a test parses
 	return &cli.GenericFlag{Name: name, Value: v, Usage: usage}
 }
 
-func valueOf[T any](c *cli.Context, name string) T { return c.Generic(name).(*value[T]).parsed }
+// Value returns what a flag from [New] has read.
+func Value[T any](c *cli.Context, name string) T { return c.Generic(name).(*value[T]).parsed }
 
-func switchFlag(name, usage string) cli.Flag {
+// Switch returns a flag that takes no value.
+func Switch(name, usage string) cli.Flag {
 	return &cli.BoolFlag{Name: name, Usage: usage, DisableDefaultText: true}
 }
 
-// parseTime takes Go's durations, bare seconds, and "off" for zero.
-func parseTime(text string) (time.Duration, error) {
+// Time takes Go's durations, bare seconds, and "off" for zero.
+func Time(text string) (time.Duration, error) {
 	if text == "off" {
 		return 0, nil
 	}
@@ -55,16 +57,17 @@ func parseTime(text string) (time.Duration, error) {
 	return d, nil
 }
 
-func parsePositiveTime(text string) (time.Duration, error) {
-	d, err := parseTime(text)
+// PositiveTime is [Time] without zero.
+func PositiveTime(text string) (time.Duration, error) {
+	d, err := Time(text)
 	if err == nil && d == 0 {
 		err = errors.New("give a time above zero, such as 30s")
 	}
 	return d, err
 }
 
-// parseLimit takes a whole number above zero, and "off" for zero.
-func parseLimit(text string) (int, error) {
+// Limit takes a whole number above zero, and "off" for zero.
+func Limit(text string) (int, error) {
 	n, err := strconv.Atoi(text)
 	if text != "off" && (err != nil || n < 1) {
 		return 0, errors.New("give a whole number above zero")
@@ -77,7 +80,8 @@ var sizeUnits = map[string]float64{
 	"k": 1 << 10, "kib": 1 << 10, "m": 1 << 20, "mib": 1 << 20, "g": 1 << 30, "gib": 1 << 30,
 }
 
-func parseSize(text string) (int, error) {
+// Size takes a number of bytes, with a decimal or a binary unit or none.
+func Size(text string) (int, error) {
 	unit := strings.TrimLeft(text, "0123456789.")
 	number, err := strconv.ParseFloat(strings.TrimSuffix(text, unit), 64)
 	size := number * sizeUnits[strings.ToLower(strings.TrimSpace(unit))]
@@ -87,29 +91,9 @@ func parseSize(text string) (int, error) {
 	return int(size), nil
 }
 
-// parseResultSize takes "off" for zero, and a size that has room for the words on a result that was cut.
-func parseResultSize(text string) (int, error) {
-	if text == "off" {
-		return 0, nil
-	}
-	size, err := parseSize(text)
-	if err == nil && size < 1000 {
-		err = errors.New("give at least 1kB")
-	}
-	return size, err
-}
-
-func parseAttach(text string) (attach.When, error) {
-	when, ok := map[string]attach.When{"never": attach.Never, "crashes": attach.Crashes, "errors": attach.Errors, "always": attach.Always}[text]
-	if !ok {
-		return 0, errors.New("give never, crashes, errors or always")
-	}
-	return when, nil
-}
-
-// flagsFirst moves a subcommand's flags before its names. The library leaves
+// FlagsFirst moves a subcommand's flags before its names. The library leaves
 // flags after a name unparsed, and "wrap sim --dry-run" must not write.
-func flagsFirst(app *cli.App, args []string) []string {
+func FlagsFirst(app *cli.App, args []string) []string {
 	if len(args) < 2 || app.Command(args[1]) == nil {
 		return args
 	}
@@ -118,7 +102,7 @@ func flagsFirst(app *cli.App, args []string) []string {
 		switch {
 		case !strings.HasPrefix(rest[0], "-"):
 			names = append(names, rest[0])
-		case !takesValue(app.Command(args[1]).Flags, strings.TrimLeft(rest[0], "-")):
+		case !TakesValue(app.Command(args[1]).Flags, strings.TrimLeft(rest[0], "-")):
 			flags = append(flags, rest[0])
 		case len(rest) == 1:
 			return slices.Concat(args[:2], flags, rest) // for the library to say that the value is missing
@@ -129,12 +113,14 @@ func flagsFirst(app *cli.App, args []string) []string {
 	return slices.Concat(args[:2], flags, names)
 }
 
-func takesValue(flags []cli.Flag, name string) bool {
-	flag := findFlag(flags, name)
+// TakesValue reports whether the word after a flag is its value.
+func TakesValue(flags []cli.Flag, name string) bool {
+	flag := Find(flags, name)
 	return flag != nil && flag.(cli.DocGenerationFlag).TakesValue()
 }
 
-func findFlag(flags []cli.Flag, name string) cli.Flag {
+// Find returns the flag with this name, or nil.
+func Find(flags []cli.Flag, name string) cli.Flag {
 	for _, flag := range flags {
 		if slices.Contains(flag.Names(), name) {
 			return flag
