@@ -93,7 +93,7 @@ func (s *Stream) contextBefore(separator byte) context {
 		return noContext
 	}
 	s.name = append(s.name[:0], name...)
-	quoted := bytes.ContainsAny(text[end:], `"'`)
+	quoted := bytes.ContainsAny(text[len(text)-1:], `"'`)
 	switch {
 	case separator == ',' && (!quoted || name[0] != '-' && !hasSuffixFold(name, "authorization")):
 		return noContext // Only a list of arguments or of headers has a comma after a name.

@@ -125,6 +125,7 @@ func FuzzStream(f *testing.F) {
 	for _, text := range harmless {
 		f.Add(text, "\x1b[1m\u0085", uint8(1))
 	}
+	f.Add("-key' ,", "x\b", uint8(108))
 	f.Fuzz(func(t *testing.T, before, inside string, size uint8) {
 		cut := int(size) % len(key)
 		text := before + key[:cut] + inside + key[cut:]
