@@ -5,6 +5,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/mcpguard/mcp-guard/internal/blocking"
 	"github.com/mcpguard/mcp-guard/internal/keeper/control"
 	"github.com/mcpguard/mcp-guard/internal/line"
 	"github.com/mcpguard/mcp-guard/internal/mcp"
@@ -22,6 +23,7 @@ func (c *connection) mayKeep() bool {
 }
 
 // awaitAnswers gives the requests of a client that has closed its side the grace to be answered.
+// It ends early if nobody would read the answers, as after a host's crash, since they would then be lost.
 func (c *connection) awaitAnswers(from *client) (signal syscall.Signal, isLate bool) {
 	ctx, cancel := context.WithCancel(c.stopping)
 	late := make(chan bool)
@@ -33,6 +35,14 @@ func (c *connection) awaitAnswers(from *client) (signal syscall.Signal, isLate b
 		isOver := c.awaitGrace(ctx)
 		cancel()
 		late <- isOver
+	}()
+	go func() {
+		defer cancel()
+		for !blocking.LacksReader(from.Stdout) {
+			if !sleep(ctx, graceStep) {
+				return
+			}
+		}
 	}()
 	signal = c.awaitLeaving(ctx, from, nil)
 	cancel()

@@ -217,6 +217,19 @@ func TestOpenCallBecomesAJobAndAWaitingOneIsDropped(t *testing.T) {
 	equal(t, "whether the waiting call was dropped", os.IsNotExist(err), true)
 }
 
+func TestOpenCallOfACrashedClientBecomesAJobAtOnce(t *testing.T) {
+	t.Parallel()
+	l := newLab(t)
+	c := l.actor("--job-after=1h", "--grace=1h")
+	c.Act("open('begun', 'w'); gate('gate'); reply('kept')")
+	testkit.AwaitFile(t, l.path("begun"))
+	_, _ = c.Stdin.Close(), c.Stdout.Close()
+	equal(t, "the status", c.Status(), 0)
+	l.open("gate")
+	equal(t, "the result", l.jobs(0, "result", capture(t, `(\w{12}): running`, c.Noise())), "kept\n")
+	l.awaitNoProcess()
+}
+
 func TestReturningClientGetsTheSameServer(t *testing.T) {
 	t.Parallel()
 	l := newLab(t)
