@@ -5,6 +5,7 @@ package main
 import (
 	"bytes"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io/fs"
 	"os"
@@ -50,6 +51,17 @@ func newLab(t *testing.T) *lab {
 }
 
 func (l *lab) path(name string) string { return filepath.Join(l.folder, name) }
+
+// replaceFolder puts another folder at the same path, with the same content.
+func (l *lab) replaceFolder() {
+	old := l.folder + "-old"
+	err := errors.Join(os.Rename(l.folder, old), os.Mkdir(l.folder, 0o700))
+	entries, _ := os.ReadDir(old)
+	for _, entry := range entries {
+		err = errors.Join(err, os.Rename(filepath.Join(old, entry.Name()), l.path(entry.Name())))
+	}
+	equal(l.t, "the error of replacing the folder", errors.Join(err, os.Remove(old)), nil)
+}
 
 // processes returns the command lines by pid.
 func (l *lab) processes() map[int]string {
@@ -250,7 +262,7 @@ func TestReturningClientGetsTheSameServer(t *testing.T) {
 
 func TestAnyChangeGetsAnotherServerAndEndsAnIdleKeeper(t *testing.T) {
 	t.Parallel()
-	for _, change := range []string{"variable", "source", "capabilities"} {
+	for _, change := range []string{"variable", "source", "folder", "capabilities"} {
 		t.Run(change, func(t *testing.T) {
 			t.Parallel()
 			l := newLab(t)
@@ -269,6 +281,8 @@ func TestAnyChangeGetsAnotherServerAndEndsAnIdleKeeper(t *testing.T) {
 				env = []string{"ACCOUNT=other"}
 			case "source":
 				l.open("model.py")
+			case "folder":
+				l.replaceFolder()
 			default:
 				capabilities = object{"sampling": object{}}
 			}

@@ -23,6 +23,7 @@ const statusUsage = 2
 type keeper struct {
 	ctx      context.Context
 	config   proxy.Config
+	folder   string            // the path of its working folder, as it was at the start
 	listener *control.Listener // nil if there could be none
 	stderr   *Stderr           // nil if this process has a client of its own
 	prepared chan struct{}     // closed when the first client has come, and guard or err is set
@@ -46,7 +47,8 @@ func open(ctx context.Context, config proxy.Config, listens bool) (_ *keeper, er
 	k := &keeper{ctx: ctx, config: config, prepared: make(chan struct{})}
 	place := placeOf(config.Command)
 	origin := jobstore.Origin{Command: secret.New(os.Environ(), config.Command).Command(config.Command), Keeper: place + strings.ToLower(rand.Text()[:8])}
-	origin.Folder, _ = os.Getwd()
+	k.folder, _ = os.Getwd()
+	origin.Folder = k.folder
 	if listens {
 		if k.listener, err = control.Listen(origin.Keeper); err == nil {
 			origin.Socket = k.listener.Socket
@@ -54,6 +56,13 @@ func open(ctx context.Context, config proxy.Config, listens bool) (_ *keeper, er
 	}
 	k.config.Store = jobstore.New(place, origin)
 	return k, err
+}
+
+// isInItsFolder is false once another folder has taken that path, as when a project is cloned again.
+func (k *keeper) isInItsFolder() bool {
+	own, _ := os.Stat(".")
+	atPath, _ := os.Stat(k.folder)
+	return os.SameFile(own, atPath)
 }
 
 func (k *keeper) listen() {

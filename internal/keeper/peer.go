@@ -113,9 +113,10 @@ func (p *peer) attach(conn *jsonrpc2.Conn, attachment control.Attachment) bool {
 	p.conn, p.stdin, p.signals = conn, stdin, make(chan os.Signal, 16)
 	client := proxy.Client{Stdin: withOpening(attachment.Opening, stdin), Stdout: p.streams[1], Signals: p.signals, Release: p.release}
 
+	isInFolder := p.isInItsFolder()
 	p.mu.Lock()
 	isFirst := p.settings == ""
-	isTaken := p.front == nil && !p.isEnding && (isFirst || p.guard != nil && p.settings == attachment.Settings)
+	isTaken := p.front == nil && !p.isEnding && (isFirst || p.guard != nil && p.settings == attachment.Settings && isInFolder)
 	if isTaken {
 		p.front = p
 	}

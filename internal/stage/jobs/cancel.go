@@ -58,7 +58,9 @@ func (s *Stage) Stop(ctx context.Context, order control.Order) control.Outcome {
 	var stop stopping
 	s.Do(func() { stop = s.beginStop(order) })
 	subject := "Job " + order.JobID + " is"
-	if order.JobID == "" {
+	if order.JobID == "" && len(stop.ids) == 1 {
+		subject = "1 job is"
+	} else if order.JobID == "" {
 		subject = fmt.Sprintf("%d jobs are", len(stop.ids))
 	}
 	if stop.isRefused {
