@@ -1,6 +1,7 @@
 package proxy
 
 import (
+	"bytes"
 	"io"
 	"slices"
 	"time"
@@ -28,6 +29,9 @@ func (c *connection) relayClient(from *client) {
 		}
 		lines, err := reader.Read()
 		if len(lines) > 0 {
+			if err != nil && (c.stack.Jobs != nil || c.config.Shelf != nil) {
+				endLine(&lines[len(lines)-1])
+			}
 			isFull := c.awaitRoomForClient(from)
 			if c.config.Watch != nil && slices.ContainsFunc(lines, hasRequest) {
 				c.reloadIfEdited()
@@ -46,6 +50,13 @@ func (c *connection) relayClient(from *client) {
 			close(from.inputEnded)
 			return
 		}
+	}
+}
+
+// endLine gives a client's last frame its newline. A server would take the end of input for that, but a keeper withholds it.
+func endLine(last *mcp.Line) {
+	if len(last.Messages) > 0 && !last.TooLong && !last.HasHeader && !bytes.HasSuffix(last.Raw, []byte("\n")) {
+		last.Raw = append(slices.Clip(last.Raw), '\n')
 	}
 }
 

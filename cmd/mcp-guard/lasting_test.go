@@ -242,6 +242,29 @@ func TestOpenCallOfACrashedClientBecomesAJobAtOnce(t *testing.T) {
 	l.awaitNoProcess()
 }
 
+func TestLastRequestNeedsNoNewline(t *testing.T) {
+	t.Parallel()
+	l := newLab(t)
+	c := l.actor("--job-after=1h")
+	_, _ = c.Stdin.Write([]byte(`{"jsonrpc":"2.0","id":"last","method":"tools/call","params":{"name":"act","arguments":{}}}`))
+	_ = c.Stdin.Close()
+	equal(t, "the result", c.Result(`"last"`).Text(), "the server")
+	l.awaitNoProcess()
+}
+
+func TestStopAllEndsAKeeperThatOnlyWaits(t *testing.T) {
+	t.Parallel()
+	l := newLab(t)
+	c := l.actor()
+	id := l.submit(c, "gate")
+	c.Close()
+	l.open("gate")
+	l.jobs(0, "output", "--follow", id)
+	l.jobs(0, "stop", "--all")
+	l.awaitNoProcess()
+	testkit.Contains(t, l.jobs(0, "result", id), "pid ")
+}
+
 func TestReturningClientGetsTheSameServer(t *testing.T) {
 	t.Parallel()
 	l := newLab(t)

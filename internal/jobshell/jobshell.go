@@ -60,14 +60,20 @@ func (s *Shell) Stop(id string, force bool) error {
 	return s.order(job, control.Order{JobID: job.ID, IsFromTerminal: true, Force: force})
 }
 
-// StopAll does that for each job that has not ended.
+// StopAll does that for each job that has not ended. It also ends the keepers that only wait for a collection.
 func (s *Shell) StopAll(force bool) (err error) {
-	keepers := map[string]bool{}
+	keepers, waiting := map[string]bool{}, map[string]bool{}
 	for _, job := range s.all() {
+		if job.HasEnded() && !job.Collected && !job.IsElsewhere() {
+			waiting[job.Socket] = true
+		}
 		if !job.HasEnded() && !keepers[job.Keeper] {
 			keepers[job.Keeper] = true
 			err = errors.Join(err, s.order(job, control.Order{IsFromTerminal: true, Force: force}))
 		}
+	}
+	for socket := range waiting {
+		control.Retire(s.ctx, socket)
 	}
 	if len(keepers) == 0 {
 		fmt.Fprintln(s.stdout, "No job is queued or running.")

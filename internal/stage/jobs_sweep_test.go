@@ -70,10 +70,11 @@ func TestSweepIsCollectedInOneCall(t *testing.T) {
 
 func TestSweepShowsStructuredContentThatTheTextLacks(t *testing.T) {
 	withJobs(t, stage.Options{MaxCalls: 1}, func(b *bench) {
-		b.sweep(2)
+		b.sweep(3)
 		b.stdout(answer(0, `{"content":[{"type":"text","text":"done"}],"structuredContent":{"energy":-32.651444529222}}`))
 		b.stdout(answer(1, `{"content":[{"type":"text","text":"7.25"}],"structuredContent":{"result":7.25}}`))
-		if got := b.waitForAll(""); strings.Count(got, "-32.651444529222") != 1 || strings.Count(got, "7.25") != 1 {
+		b.stdout(answer(2, `{"content":[{"type":"text","text":"9.75"}],"structuredContent":{"stdout":"9.75","resultMode":"capture"}}`))
+		if got := b.waitForAll(""); strings.Count(got, "-32.651444529222") != 1 || strings.Count(got, "7.25") != 1 || strings.Count(got, "9.75") != 1 {
 			t.Errorf("want each value once, got %s", got)
 		}
 	})

@@ -104,8 +104,9 @@ func (r *reader) textOf(job jobstore.Job) (text string, isWhole bool) {
 		return asksForInput(job), true
 	}
 	text, others := mcp.TextOf(result)
-	// Most servers repeat structuredContent as text, but some only say "done" beside it.
-	if structured := rawjson.Get(result, "structuredContent"); len(structured) > 2*len(text)+len(`{"result": ""}`) {
+	// Most servers repeat structuredContent as text, but some only say "done" beside it. A script's capture adds only its settings.
+	structured := rawjson.Get(result, "structuredContent")
+	if len(structured) > 2*len(text)+len(`{"result": ""}`) && rawjson.String(structured, "resultMode") != "capture" {
 		text += "\n" + string(structured)
 	}
 	if others > 0 {
