@@ -99,7 +99,7 @@ func (c *connection) relayServer(s *server, scanner *frame.Scanner, source line.
 					c.process.ToClient(line.Message{Kind: line.Scanned, Source: source, Event: &events[i]})
 					size = max(size, len(events[i].Data))
 					if !s.sawFrame && events[i].Kind == frame.Frame {
-						s.sawFrame, s.watch.atFirstFrame = true, s.process.Members()
+						s.sawFrame, s.strayReader.atFirstFrame = true, s.process.Members()
 					}
 				}
 				c.stack.Client.DropsNotifications = false

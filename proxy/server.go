@@ -34,7 +34,7 @@ type server struct {
 	sawFrame     bool          // guarded by the connection's lock
 	atHandshake  []int         // its processes then, under --idle; guarded likewise
 	outputBefore int64         // the mark of the output at its start
-	watch        readerWatch
+	strayReader  readerWatch
 }
 
 // startServer starts the command and the goroutines that read its output.

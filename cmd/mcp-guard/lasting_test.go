@@ -154,6 +154,15 @@ func (l *lab) submit(c *testkit.Conn, gate string) (id string) {
 
 func (l *lab) open(gate string) { testkit.Touch(l.t, l.path(gate)) }
 
+// leaveJob submits a job, closes its client, and only then lets it finish.
+func (l *lab) leaveJob(c *testkit.Conn) (id string) {
+	l.t.Helper()
+	id = l.submit(c, "gate")
+	c.Close()
+	l.open("gate")
+	return id
+}
+
 func awaitEnd(t *testing.T, c *testkit.Conn, id string) (result testkit.Result) {
 	t.Helper()
 	testkit.Until(t, "the end of job "+id, func() bool {
@@ -256,9 +265,7 @@ func TestStopAllEndsAKeeperThatOnlyWaits(t *testing.T) {
 	t.Parallel()
 	l := newLab(t)
 	c := l.actor()
-	id := l.submit(c, "gate")
-	c.Close()
-	l.open("gate")
+	id := l.leaveJob(c)
 	l.jobs(0, "output", "--follow", id)
 	l.jobs(0, "stop", "--all")
 	l.awaitNoProcess()
@@ -292,9 +299,7 @@ func TestAnyChangeGetsAnotherServerAndEndsAnIdleKeeper(t *testing.T) {
 			l.open("server.py")
 			command := append(lastingActor(), "server.py")
 			first := l.start(command).Handshake(nil)
-			id := l.submit(first, "gate")
-			first.Close()
-			l.open("gate")
+			id := l.leaveJob(first)
 			l.jobs(0, "output", "--follow", id)
 
 			var env []string
@@ -323,9 +328,7 @@ func TestOnlyOneOfTwoFrontsTakesAKeeperOver(t *testing.T) {
 	t.Parallel()
 	l := newLab(t)
 	first := l.actor()
-	id := l.submit(first, "gate")
-	first.Close()
-	l.open("gate")
+	id := l.leaveJob(first)
 	one, other := l.start(lastingActor()), l.start(lastingActor())
 	hello := object{"protocolVersion": "2025-06-18", "capabilities": object{}, "clientInfo": object{"name": "test", "version": "1"}}
 	for _, c := range []*testkit.Conn{one, other} {

@@ -15,19 +15,11 @@ func HasHungUp(stream io.Reader) bool { return isPeerGone(stream, unix.POLLIN, h
 // LacksReader reports whether the reader of a pipe or a socket has closed it, without a write to find that out.
 func LacksReader(stream io.Writer) bool { return isPeerGone(stream, unix.POLLOUT, 0) }
 
-func isPeerGone(stream any, direction, furtherSigns int16) (closed bool) {
-	conn, ok := stream.(syscall.Conn)
-	if !ok {
-		return false
+// isPeerGone polls for an event without waiting, and looks for a hangup, an error or alsoGone.
+func isPeerGone(stream any, event, alsoGone int16) bool {
+	watched := []unix.PollFd{{Events: event | alsoGone}}
+	if file, ok := stream.(syscall.Conn); ok {
+		withDescriptor(file, &watched[0].Fd, func() { _, _ = unix.Poll(watched, 0) })
 	}
-	raw, err := conn.SyscallConn()
-	if err != nil {
-		return false
-	}
-	_ = raw.Control(func(fd uintptr) {
-		watched := []unix.PollFd{{Fd: int32(fd), Events: direction | furtherSigns}}
-		_, _ = unix.Poll(watched, 0)
-		closed = watched[0].Revents&(unix.POLLHUP|unix.POLLERR|furtherSigns) != 0
-	})
-	return closed
+	return watched[0].Revents&(unix.POLLHUP|unix.POLLERR|alsoGone) != 0
 }

@@ -67,7 +67,7 @@ func (c *closable) Read(p []byte) (int, error) {
 }
 
 // withDescriptor calls f unless the file is closed, and keeps its descriptor open meanwhile.
-func withDescriptor(file *os.File, descriptor *int32, f func()) {
+func withDescriptor(file syscall.Conn, descriptor *int32, f func()) {
 	if raw, err := file.SyscallConn(); err == nil {
 		_ = raw.Control(func(fd uintptr) {
 			*descriptor = int32(fd)

@@ -19,14 +19,7 @@ func waitToWrite(file *os.File) { wait(file, unix.POLLOUT) }
 // wait may return early. It reports no error, since the next read or write does.
 func wait(file *os.File, event int16) {
 	fds := []unix.PollFd{{Events: event}}
-	raw, err := file.SyscallConn()
-	if err != nil {
-		return
-	}
-	_ = raw.Control(func(fd uintptr) {
-		fds[0].Fd = int32(fd)
-		_, _ = unix.Poll(fds, -1)
-	})
+	withDescriptor(file, &fds[0].Fd, func() { _, _ = unix.Poll(fds, -1) })
 	if fds[0].Revents&event == 0 {
 		time.Sleep(time.Millisecond) // macOS cannot poll some devices, and the caller must not spin
 	}

@@ -59,7 +59,8 @@ func TestModulesAreRestoredAndNamedByContent(t *testing.T) {
 }
 
 func TestSweepSparesWhatIsRecentHeldOrNeeded(t *testing.T) {
-	folder, then := t.TempDir(), time.Now().Add(-KeepFor-time.Hour)
+	const keepFor = 7 * 24 * time.Hour
+	folder, then := t.TempDir(), time.Now().Add(-keepFor-time.Hour)
 	stays := map[string]bool{"old": false, "abandoned": false, "recent": true, "held": true, "needed": true}
 	for stem := range stays {
 		_ = os.MkdirAll(filepath.Join(folder, stem, "deep"), 0o700)
@@ -70,7 +71,7 @@ func TestSweepSparesWhatIsRecentHeldOrNeeded(t *testing.T) {
 	defer Hold(filepath.Join(folder, "held"))()
 	_ = filepath.Walk(folder, func(path string, _ os.FileInfo, _ error) error { return os.Chtimes(path, then, then) })
 	_ = os.WriteFile(filepath.Join(folder, "recent", "deep", "run.csv"), []byte("1"), 0o600)
-	Sweep(folder, KeepFor, func(stem string) bool { return stem == "needed" })
+	Sweep(folder, keepFor, func(stem string) bool { return stem == "needed" })
 	for stem, want := range stays {
 		left, _ := filepath.Glob(filepath.Join(folder, stem+"*"))
 		if want && len(left) < 2 || !want && len(left) > 0 {

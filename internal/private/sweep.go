@@ -11,9 +11,6 @@ import (
 	"github.com/gofrs/flock"
 )
 
-// KeepFor is how long jobs and handshakes stay on the disk after its last change.
-const KeepFor = 7 * 24 * time.Hour
-
 const lockSuffix = ".lock"
 
 // Hold keeps [Sweep] from a path, and from the files that add a suffix to it, until release

@@ -16,6 +16,9 @@ import (
 	"github.com/mcpguard/mcp-guard/internal/private"
 )
 
+// keepFor is how long a memory is used and kept after a real start last confirmed it.
+const keepFor = 7 * 24 * time.Hour
+
 const (
 	folderName = "handshakes"
 	// heading begins a file, and has the version of its format. The checksum of the rest follows.
@@ -71,7 +74,7 @@ func (s *Shelf) Load(key string) (memory Memory) {
 	s.mu.Lock()
 	path := filepath.Join(folder, s.settings+key)
 	s.mu.Unlock()
-	if info, statErr := os.Stat(path); err != nil || statErr != nil || time.Since(info.ModTime()) > private.KeepFor {
+	if info, statErr := os.Stat(path); err != nil || statErr != nil || time.Since(info.ModTime()) > keepFor {
 		return Memory{}
 	}
 	content, _ := os.ReadFile(path)
@@ -111,7 +114,7 @@ func (s *Shelf) Store(keys []string, memory Memory) {
 				_ = private.Replace(path, sealed(body), nil)
 			}
 		}
-		private.Sweep(folder, private.KeepFor, func(string) bool { return false })
+		private.Sweep(folder, keepFor, func(string) bool { return false })
 	})
 }
 

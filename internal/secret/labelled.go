@@ -93,9 +93,8 @@ func (s *Stream) contextBefore(separator byte) context {
 		return noContext
 	}
 	s.name = append(s.name[:0], name...)
-	quoted := bytes.ContainsAny(text[len(text)-1:], `"'`)
 	switch {
-	case separator == ',' && (!quoted || name[0] != '-' && !hasSuffixFold(name, "authorization")):
+	case separator == ',' && (!isQuote(text[len(text)-1]) || name[0] != '-' && !hasSuffixFold(name, "authorization")):
 		return noContext // Only a list of arguments or of headers has a comma after a name.
 	case separator == '=' && len(before) > 0 && (before[len(before)-1] == '?' || before[len(before)-1] == '&'):
 		return certain

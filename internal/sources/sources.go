@@ -28,7 +28,7 @@ func IsSource(name string) bool {
 }
 
 // passing are the variables, or with an underscore at the end their prefixes, that differ from one login or window to the next.
-// opencode has the last one only while it installs its own packages.
+// opencode sets npm_config_user_agent in some runs only.
 var passing = strings.Fields(`SSH_ XDG_SESSION_ VSCODE_ TERM_SESSION_ID ITERM_SESSION_ID WT_SESSION TMUX TMUX_PANE STY WINDOWID GPG_TTY
 	_ SHLVL PWD OLDPWD COLUMNS LINES INVOCATION_ID JOURNAL_STREAM SYSTEMD_EXEC_PID GIO_LAUNCHED_DESKTOP_FILE_PID DESKTOP_STARTUP_ID
 	XDG_ACTIVATION_TOKEN SECURITYSESSIONID LaunchInstanceID CLAUDE_CODE_SESSION_ID CLAUDE_CODE_SSE_PORT

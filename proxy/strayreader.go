@@ -31,7 +31,7 @@ type readerWatch struct {
 
 // armReaderWatchLocked has a look follow within about this pause. Quick requests share one timer, which then finds nothing to do.
 func (c *connection) armReaderWatchLocked(s *server, pause time.Duration) {
-	w := &s.watch
+	w := &s.strayReader
 	if w.timer == nil {
 		w.timer = stoppedTimer(func() { c.watchReaders(s) })
 	}
@@ -45,21 +45,21 @@ func (c *connection) armReaderWatchLocked(s *server, pause time.Duration) {
 func (c *connection) watchReaders(s *server) {
 	c.mu.Lock()
 	age, _ := c.oldestCallLocked()
-	isCurrent, atFirstFrame, last := c.server == s, s.watch.atFirstFrame, s.watch.pause
+	isCurrent, atFirstFrame, last := c.server == s, s.strayReader.atFirstFrame, s.strayReader.pause
 	c.mu.Unlock()
 	hint, next := "", hungAfter
 	if isCurrent && age >= hungAfter/2 {
 		hint, next = readerHint(s.process, age, atFirstFrame), min(2*max(last, hungAfter), longestPause)
 	}
 	c.Do(func() {
-		if hint != "" && !s.watch.isNamed {
+		if hint != "" && !s.strayReader.isNamed {
 			c.Say("a call has no answer yet, and " + hint)
-			s.watch.isNamed = true
+			s.strayReader.isNamed = true
 		}
-		if s.watch.pause < last { // A request has come meanwhile, and set the timer.
+		if s.strayReader.pause < last { // A request has come meanwhile, and set the timer.
 			return
 		}
-		s.watch.pause = 0
+		s.strayReader.pause = 0
 		if _, isAtWork := c.oldestCallLocked(); isCurrent && isAtWork {
 			c.armReaderWatchLocked(s, next)
 		}
@@ -86,18 +86,18 @@ func (c *connection) readerHintLocked() string {
 	if s == nil {
 		return ""
 	}
-	if time.Since(s.watch.lookedAt) > lookLasts {
+	if time.Since(s.strayReader.lookedAt) > lookLasts {
 		age, _ := c.oldestCallLocked()
-		found, atFirstFrame := make(chan string, 1), s.watch.atFirstFrame
+		found, atFirstFrame := make(chan string, 1), s.strayReader.atFirstFrame
 		go func() { found <- readerHint(s.process, age, atFirstFrame) }()
 		select {
-		case s.watch.hint = <-found:
+		case s.strayReader.hint = <-found:
 		case <-time.After(lookLimit):
-			s.watch.hint = ""
+			s.strayReader.hint = ""
 		}
-		s.watch.lookedAt = time.Now()
+		s.strayReader.lookedAt = time.Now()
 	}
-	return s.watch.hint
+	return s.strayReader.hint
 }
 
 // ReaderHint names a child of the server that reads the protocol's stdin, and says what to change. It is empty if none is known to.
